@@ -1,0 +1,46 @@
+"""Learn a small, readable vocabulary from text and retrieve similar past cases, on Apache Spark.
+
+The names in ``__all__`` are the public API. Every submodule is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from featsel.errors import FeatselError
+
+if TYPE_CHECKING:
+    from featsel.corpus.reading.api import read_corpus
+    from featsel.ml.extractor import TermExtractor
+    from featsel.ml.retriever import CaseRetriever, CaseRetrieverModel
+    from featsel.ml.selector import TermSelector, TermSelectorModel
+
+__version__ = "0.1.0"
+__all__ = [
+    "CaseRetriever",
+    "CaseRetrieverModel",
+    "FeatselError",
+    "TermExtractor",
+    "TermSelector",
+    "TermSelectorModel",
+    "read_corpus",
+]
+
+# Loaded on first use, so that `--help` and executors do not pay for pyspark.ml.
+_HOMES = {
+    "read_corpus": "corpus.reading.api",
+    "TermExtractor": "ml.extractor",
+    "TermSelector": "ml.selector",
+    "TermSelectorModel": "ml.selector",
+    "CaseRetriever": "ml.retriever",
+    "CaseRetrieverModel": "ml.retriever",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'featsel' has no attribute {name!r}")
+    return getattr(import_module(f"featsel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

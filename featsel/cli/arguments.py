@@ -1,0 +1,256 @@
+"""The commands and their flags. A flag that sets a setting is stored under the setting's key."""
+
+import argparse
+from typing import Any, NoReturn
+
+from featsel import __version__
+from featsel.errors import FeatselError, suggestion
+from featsel.settings import KEYS, METHODS
+
+_INPUT_HELP = "a file, a folder, a quoted pattern, table:NAME, or a prepared corpus"
+_RESULT_HELP = "a .csv or .jsonl file; any other path is a Parquet folder"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise FeatselError(f"{message}. See {self.prog} --help.")
+
+
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
+    parser, commands = _parsers()
+    if not argv:
+        parser.print_help()
+        raise FeatselError("Give a command. To see the whole job on a sample, run featsel demo.")
+    if not argv[0].startswith("-") and argv[0] not in commands:
+        raise FeatselError(f"Unknown command {argv[0]!r}. {suggestion(argv[0], commands)}")
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown and unknown[0].startswith("--"):
+        flags = [flag for flag in commands[arguments.command]._option_string_actions if flag.startswith("--")]
+        raise FeatselError(f"Unknown flag {unknown[0]}. {suggestion(unknown[0].partition('=')[0], flags)}")
+    if unknown:
+        raise FeatselError(
+            f"Unexpected argument {unknown[0]!r}. Give one input, and put a pattern in quotes."
+        )
+    return arguments
+
+
+def _setting(group: Any, flag: str, key: str, metavar: str, text: str, **more: Any) -> None:
+    default = KEYS[key].default
+    if default not in (None, (), "auto"):
+        text += f" (default: {','.join(map(str, default)) if isinstance(default, tuple) else default})"
+    group.add_argument(flag, dest=key, metavar=metavar, help=text, default=argparse.SUPPRESS, **more)
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = _Parser(
+        prog="featsel",
+        description="Learn a small, readable vocabulary from texts, and retrieve similar past cases with the reason.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"featsel {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for add_flags in (_demo, _prepare, _fit, _retrieve, _add, _inspect, _rank, _rules, _evaluate):
+        summary = add_flags.__doc__ or ""
+        command = commands.add_parser(
+            add_flags.__name__[1:], help=summary, description=summary, allow_abbrev=False
+        )
+        add_flags(command)
+        _running(command)
+    return parser, dict(commands.choices)
+
+
+def _demo(command: argparse.ArgumentParser) -> None:
+    """run the whole job on a bundled sample"""
+    command.add_argument("--output", metavar="DIR", help="keep the sample, the model and the results here")
+
+
+def _prepare(command: argparse.ArgumentParser) -> None:
+    """read and tokenise a corpus once, for any command to take as input"""
+    command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    command.add_argument("--output", metavar="DIR", required=True, help="the folder to write")
+    _reading(command)
+    _terms(command)
+
+
+def _fit(command: argparse.ArgumentParser) -> None:
+    """learn a vocabulary and store it with the cases"""
+    command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    command.add_argument("--model", metavar="DIR", required=True, help="the folder to write")
+    _selecting(command, "--features", "--top")
+    _setting(
+        command,
+        "--keep-col",
+        "input.keep_cols",
+        "COL",
+        "a column to carry into results; repeatable",
+        action="append",
+    )
+    _setting(
+        command,
+        "--share",
+        "concepts.share",
+        "F",
+        "the weight of concepts in the similarity; 1 is concepts alone",
+    )
+    _reading(command)
+    _terms(command)
+    _mining(command)
+
+
+def _retrieve(command: argparse.ArgumentParser) -> None:
+    """find the most similar cases for new texts"""
+    command.add_argument("input", metavar="INPUT", nargs="?", help=_INPUT_HELP)
+    command.add_argument("--text", action="append", help="a query, in place of INPUT; its cases are printed")
+    command.add_argument("--model", metavar="DIR", required=True, help="a folder made by fit")
+    command.add_argument("--output", metavar="PATH", help=_RESULT_HELP)
+    _setting(command, "--k", "retrieval.k", "N", "cases for each query")
+    _setting(command, "--share", "concepts.share", "F", "the weight of concepts, in place of the model's")
+    _reading(command)
+
+
+def _add(command: argparse.ArgumentParser) -> None:
+    """add cases to a model without refitting; the same id replaces its case"""
+    command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    command.add_argument("--model", metavar="DIR", required=True, help="a folder made by fit")
+    _reading(command)
+
+
+def _inspect(command: argparse.ArgumentParser) -> None:
+    """show a model's features, with their classes, scores and rules"""
+    command.add_argument("--model", metavar="DIR", required=True, help="a folder made by fit")
+    command.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _rank(command: argparse.ArgumentParser) -> None:
+    """score and order the terms of a corpus"""
+    command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    command.add_argument("--output", metavar="PATH", required=True, help=_RESULT_HELP)
+    _selecting(command, "--top", "--features")
+    _reading(command)
+    _terms(command)
+    _mining(command)
+
+
+def _rules(command: argparse.ArgumentParser) -> None:
+    """mine association rules between terms"""
+    command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    command.add_argument("--output", metavar="PATH", required=True, help=_RESULT_HELP)
+    command.add_argument(
+        "--head", action="append", metavar="WORD", help="only rules with this head; repeatable"
+    )
+    command.add_argument(
+        "--class", dest="label", metavar="LABEL", help="mine within the documents of one class"
+    )
+    command.add_argument("--words", action="store_true", help="write words in place of stems")
+    _setting(_mining(command), "--min-rule-ig", "rules.min_rule_ig", "F", "least rule information gain")
+    _reading(command)
+    _terms(command)
+
+
+def _evaluate(command: argparse.ArgumentParser) -> None:
+    """compare methods on a corpus and write a report"""
+    command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    command.add_argument("--output", metavar="DIR", required=True, help="the folder to write")
+    _setting(command, "--methods", "evaluate.methods", "A,B", "any of fit's methods, and lsi")
+    _setting(command, "--features", "evaluate.features", "N,N", "feature counts")
+    _setting(command, "--splits", "evaluate.splits", "N", "random splits")
+    _setting(command, "--train-share", "evaluate.train_share", "F", "share of each class to learn from")
+    _setting(command, "--test-share", "evaluate.test_share", "F", "share of each class to test on")
+    _setting(
+        command, "--protocol", "evaluate.protocol", "P", "blind, or class-gated, which reads test labels"
+    )
+    _setting(command, "--k", "retrieval.k", "N", "cases that vote")
+    against = command.add_mutually_exclusive_group()
+    against.add_argument("--test", metavar="INPUT", help="a fixed test set, in place of splits")
+    against.add_argument(
+        "--relevant", metavar="FILE", help="judge term rankings against this list, one term a line"
+    )
+    against.add_argument("--keywords-col", metavar="COL", help="judge term rankings against this column")
+    _reading(command)
+    _terms(command)
+    _mining(command)
+
+
+def _selecting(command: argparse.ArgumentParser, count_flag: str, alias: str) -> None:
+    _setting(
+        command,
+        "--method",
+        "selection.method",
+        "M",
+        f"{', '.join(METHODS)} (default: concepts, or tfidf without labels)",
+    )
+    amount = command.add_mutually_exclusive_group()
+    default = KEYS["selection.features"].default
+    text = f"how many terms (default: {default if count_flag == '--features' else f'all, or {default} when boosting'})"
+    amount.add_argument(
+        count_flag, alias, dest="selection.features", metavar="N", default=argparse.SUPPRESS, help=text
+    )
+    _setting(amount, "--threshold", "selection.threshold", "X", "every term that scores at least X")
+
+
+def _reading(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("reading")
+    _setting(group, "--text-col", "input.text_cols", "COL", "a column of text; repeatable", action="append")
+    _setting(group, "--label-col", "input.label_col", "COL", "the column of labels, or none (default: label)")
+    _setting(
+        group, "--id-col", "input.id_col", "COL", "the column of ids, or none to derive them (default: id)"
+    )
+    _setting(
+        group,
+        "--label-from-path",
+        "input.label_from_path",
+        "REGEX",
+        "label files by what this finds in their names",
+    )
+    _setting(group, "--mail-headers", "input.mail_headers", "A,B", "the headers of mail that count as text")
+    _setting(group, "--format", "input.format", "F", "csv, json, xlsx, parquet, table, files, mail or text")
+    _setting(group, "--delimiter", "input.delimiter", "C", "one character, or tab")
+    _setting(group, "--quoting", "input.quoting", "Q", "double, backslash or none")
+    _setting(group, "--encoding", "input.encoding", "NAME", "such as cp1251 or shift_jis")
+    _setting(group, "--header-row", "input.header_row", "N", "the line of the header, from 1")
+    _setting(group, "--sheet", "input.sheet", "NAME", "the sheet of a workbook")
+    _setting(
+        group, "--bad-records", "input.bad_records", "PATH", "set malformed records aside here and go on"
+    )
+
+
+def _terms(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("terms")
+    _setting(group, "--language", "text.language", "NAME", "picks the stemmer and the stop list, or none")
+    _setting(group, "--stop-words", "text.stop_words", "FILE", "a file of words to drop, or none")
+    _setting(group, "--min-df", "text.min_df", "N", "the fewest documents that a term must occur in")
+
+
+def _mining(command: argparse.ArgumentParser) -> Any:
+    group = command.add_argument_group("rules")
+    _setting(group, "--min-support", "rules.min_support", "F", "least share of documents with body and head")
+    _setting(group, "--min-confidence", "rules.min_confidence", "F", "least confidence")
+    _setting(
+        group, "--min-relative-confidence", "rules.min_relative_confidence", "F", "least relative confidence"
+    )
+    _setting(group, "--max-body", "rules.max_body", "N", "most terms in a body")
+    _setting(group, "--miner", "rules.miner", "M", "auto, fpgrowth or count")
+    return group
+
+
+def _running(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("running")
+    group.add_argument("--overwrite", action="store_true", help="replace an output that exists")
+    group.add_argument("--config", metavar="FILE.toml", help="settings; flags beat the file")
+    group.add_argument(
+        "--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="any setting; repeatable"
+    )
+    _setting(group, "--master", "engine.master", "URL", "the Spark master (default: local[*])")
+    _setting(group, "--remote", "engine.remote", "URL", "a Spark Connect server, such as sc://host:15002")
+    group.add_argument(
+        "--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark property; repeatable"
+    )
+    group.add_argument(
+        "--run-date", metavar="YYYY-MM-DD", help="fills {date} in paths (default: today, in UTC)"
+    )
+    group.add_argument(
+        "--run-record", metavar="FILE", help="write the JSON record of the run here, even if it fails"
+    )
+    loudness = group.add_mutually_exclusive_group()
+    loudness.add_argument("--verbose", action="store_true", help="show Spark's log and stack traces")
+    loudness.add_argument("--quiet", action="store_true", help="show only notices and errors")

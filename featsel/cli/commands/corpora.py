@@ -1,0 +1,90 @@
+"""`prepare`, `rank` and `rules`."""
+
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from featsel.cli.commands.stages import selection_params, stage_input
+from featsel.cli.run import Run, documents_of
+from featsel.cli.terminal import say, show_table
+from featsel.core.arrays import PLACES
+from featsel.corpus import prepared
+from featsel.corpus.blocks import frame_of
+from featsel.corpus.encoding import encode_corpus
+from featsel.ml.extractor import TermExtractor
+from featsel.ml.selector import TermSelector
+from featsel.rules.table import RuleFilter, rule_frame
+from featsel.settings import BOOSTED_METHODS, MAX_TERMS
+from featsel.storage.versions import new_token
+
+_SHOWN = 10
+
+
+def prepare(run: Run) -> None:
+    store, options = run.store(run.arguments.output, prepared.KIND), run.settings.input
+    replaces = store.check_writable(run.arguments.overwrite)
+    reading = run.read_some(run.arguments.input, everything=True, keep_empty=True, outputs=[store.root])
+    rules = run.text_rules(reading)
+    extractor = TermExtractor(
+        outputCol=prepared.TERMS,
+        wordsCol=prepared.WORDS,
+        language=rules.language,
+        stopWords=list(rules.stop_words),
+    )
+    aliases = {
+        "text": list(options.text_cols),
+        "label": [options.label_from_path or options.label_col or "label"],
+        "id": [options.id_col or "id"],
+    }
+    with run.stage("tokenising"):
+        documents = extractor.transform(reading.frame.drop(prepared.TERMS, prepared.WORDS))
+        prepared.save(store, replaces, documents, rules, aliases, reading.ids_are_row_numbers)
+    run.record_path = f"{store.root}/runs/{new_token()}-prepare.json"
+    say(f"Prepared {reading.used:,} documents in {run.arguments.output}")
+
+
+def rank(run: Run) -> None:
+    result = run.result()
+    reading = run.read_some(run.arguments.input, outputs=[result.path])
+    rules, method = run.text_rules(reading), run.settings.selection.method
+    frame, input_col = stage_input(reading, rules)
+    params = selection_params(run, rules, input_col)
+    params["settings"]["concepts.class_share"] = 0  # it has no bearing on the order of terms
+    if not (method in BOOSTED_METHODS or (method == "auto" and reading.has_labels)):
+        params["settings"].setdefault("selection.features", MAX_TERMS)
+    with run.stage("ranking"):
+        features = TermSelector(**params).fit(frame).features
+        rows = [
+            (place, f["term"], f["word"], round(f["score"], PLACES)) for place, f in enumerate(features, 1)
+        ]
+        table = pa.table(list(map(list, zip(*rows, strict=True))), ["rank", "term", "word", "score"])
+        result.write(frame_of(run.spark, table), [F.col("rank")], table.column_names, run.arguments.overwrite)
+    run.record["counts"] = {"terms": len(rows)}
+    show_table(table.column_names, rows[:_SHOWN])
+    say(f"Wrote {len(rows):,} terms to {run.arguments.output}")
+
+
+def rules(run: Run) -> None:
+    arguments, settings, result = run.arguments, run.settings, run.result()
+    reading = run.read_some(arguments.input, outputs=[result.path])
+    text, only = run.text_rules(reading), RuleFilter(arguments.head or [], arguments.label, arguments.words)
+    with run.stage("mining"):
+        corpus = encode_corpus(documents_of(reading), text, settings)
+        try:
+            found = rule_frame(run.spark, corpus, text, settings.rules, only)
+        finally:
+            corpus.blocks.release()
+    with run.stage("writing"):
+        found = found.persist()
+        try:
+            order = [F.col("rule_ig").desc(), F.col("head"), F.col("body")]
+            result.write(found, order, found.columns, arguments.overwrite)
+            count, best = found.count(), found.orderBy(*order).head(_SHOWN)
+        finally:
+            found.unpersist()
+    run.record["counts"] = {"rules": count}
+    if best:
+        show_table(found.columns, [(row[0], " ".join(row[1]), *row[2:]) for row in best])
+    say(
+        f"Wrote {count:,} rules to {arguments.output}"
+        + ("" if count else ". Lower --min-support to get some.")
+    )

@@ -1,0 +1,61 @@
+"""`demo`: the whole job on a small help-desk sample, which a language model wrote."""
+
+import csv
+import io
+import tempfile
+from importlib import resources
+
+from featsel.cli.commands.models import fit_model, show_features
+from featsel.cli.commands.retrieve import show_results, write_results
+from featsel.cli.run import Run
+from featsel.cli.terminal import say
+from featsel.ml.persistence import KIND
+from featsel.storage import owned
+from featsel.storage.results import ResultPath
+
+_SAMPLES = ("tickets.csv", "new_tickets.csv")
+_FEATURES = 12
+_SHOWN_QUERIES = 3
+
+
+def demo(run: Run) -> None:
+    if run.arguments.output:
+        _demo(run, run.arguments.output)
+        say(f"The sample, the model and results.csv are in {run.arguments.output}")
+        return
+    with tempfile.TemporaryDirectory(prefix="featsel-demo-") as folder:
+        _demo(run, f"file:{folder}")
+        run.record_path = None
+
+
+def _demo(run: Run, output: str) -> None:
+    files, folder = run.locate(output)
+    # The demo's own folder holds nothing but the demo, so a second run may replace it.
+    owned.claim(files, folder, "demo")
+    run.arguments.overwrite = True
+    samples = {name: resources.files("featsel").joinpath("data", name).read_bytes() for name in _SAMPLES}
+    for name, content in samples.items():
+        files.write(f"{folder}/{name}", content)
+    run.given = {
+        "selection.features": _FEATURES,
+        "retrieval.k": 2,
+        "input.keep_cols": ("resolution",),
+    } | run.given
+
+    model = fit_model(
+        run, files.for_spark(f"{folder}/tickets.csv"), run.store(files.for_spark(f"{folder}/model"), KIND)
+    )
+    say(f"The vocabulary learnt from {model.numCases} help-desk tickets (a model-written sample):")
+    say()
+    show_features(model.features)
+    texts = [row["text"] for row in csv.DictReader(io.StringIO(samples["new_tickets.csv"].decode()))]
+    show_results(run, model, texts[:_SHOWN_QUERIES])
+    if run.arguments.output:
+        queries = run.read(
+            files.for_spark(f"{folder}/new_tickets.csv"), {"input.keep_cols": ()}, keep_empty=True
+        )
+        write_results(run, model, queries.frame, ResultPath(files, f"{folder}/results.csv"))
+    say()
+    say("With your own data:")
+    say("  featsel fit tickets.csv --model model --keep-col resolution")
+    say("  featsel retrieve new_tickets.csv --model model --output results.csv")

@@ -1,0 +1,58 @@
+"""Settings from a TOML file, `--set` and flags, in rising order of strength; and dates in paths."""
+
+import argparse
+import datetime
+import re
+import tomllib
+from typing import Any
+
+from featsel.errors import FeatselError
+from featsel.settings import KEYS, checked
+
+_DATE = re.compile(r"\{date(?::([^{}]+))?\}")
+
+
+def file_settings(text: str, name: str) -> dict[str, Any]:
+    try:
+        sections = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise FeatselError(f"{name} is not valid TOML: {error}.") from None
+    values: dict[str, Any] = {}
+    for section, content in sections.items():
+        values |= (
+            {f"{section}.{key}": value for key, value in content.items()}
+            if isinstance(content, dict)
+            else {section: content}
+        )
+    try:
+        return {key: checked(key, value) for key, value in values.items()}
+    except FeatselError as error:
+        raise FeatselError(f"{name}: {error}") from None
+
+
+def flag_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    values = pairs(arguments.set, "--set") | {
+        key: value for key, value in vars(arguments).items() if key in KEYS
+    }
+    values = {key: checked(key, value) for key, value in values.items()}
+    # A count on the command line beats a threshold in the file.
+    return {"selection.threshold": None, **values} if "selection.features" in values else values
+
+
+def pairs(items: list[str], flag: str) -> dict[str, str]:
+    for item in items:
+        if "=" not in item:
+            raise FeatselError(f"{flag} takes KEY=VALUE, not {item!r}.")
+    return {key.strip(): value for key, _, value in (item.partition("=") for item in items)}
+
+
+def run_date(text: str | None) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(text) if text else datetime.datetime.now(datetime.UTC).date()
+    except ValueError:
+        raise FeatselError(f"--run-date must be a date such as 2026-01-31, not {text!r}.") from None
+
+
+def dated(path: str, date: datetime.date) -> str:
+    """{date} is the ISO date, and {date:%Y/%m} takes any strftime format."""
+    return _DATE.sub(lambda found: date.strftime(found[1] or "%Y-%m-%d"), path)

@@ -1,0 +1,185 @@
+"""Getting a Spark session: the user's, untouched, or one of our own that suits this machine."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import pyspark
+from pyspark.sql import SparkSession
+
+from featsel.errors import FeatselError
+from featsel.progress import log
+from featsel.settings import EngineSettings
+
+_LOCAL = {
+    "spark.ui.enabled": "false",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    # FPGrowth recurses once for each term of a document. Batch work wants throughput from the collector.
+    "spark.driver.defaultJavaOptions": "-Xss64m -XX:+UseParallelGC",
+    "spark.sql.files.openCostInBytes": "65536",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
+}
+
+
+def is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def running_session() -> SparkSession | None:
+    with suppress(Exception):
+        return SparkSession.active()
+    return None
+
+
+def may_default_to_another_file_system(engine: EngineSettings, conf: dict[str, str]) -> bool:
+    """If not, a path without a scheme is local, and can be read without starting Java."""
+    configured = any(
+        name in os.environ for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_CONF_DIR", "SPARK_HOME")
+    )
+    return bool(configured or conf or engine.remote or is_submitted() or running_session())
+
+
+def open_session(
+    command: str, engine: EngineSettings, conf: dict[str, str], verbose: bool, cleanup: ExitStack
+) -> SparkSession:
+    existing = running_session()
+    if existing or is_submitted():
+        if engine.master or engine.remote or conf:
+            log.warning("Spark is already configured here, so --master, --remote and --conf are ignored")
+        if existing:
+            return existing
+        spark = SparkSession.builder.getOrCreate()
+    elif remote := engine.remote or os.environ.get("SPARK_REMOTE"):
+        spark = _connect(remote, engine, conf)
+    else:
+        spark = _start(command, engine, conf, verbose, cleanup)
+    cleanup.callback(spark.stop)
+    return spark
+
+
+def _connect(remote: str, engine: EngineSettings, conf: dict[str, str]) -> SparkSession:
+    if engine.master:
+        raise FeatselError("--master and --remote exclude each other. Give one.")
+    if not remote.startswith("sc://"):
+        raise FeatselError(
+            f"--remote takes the address of a Spark Connect server, such as sc://host:15002, not {remote!r}."
+        )
+    try:
+        import grpc
+        from pyspark.sql.connect import client
+    except ImportError:
+        raise FeatselError(
+            "--remote needs Spark Connect's client. Run: pip install 'pyspark[connect]'"
+        ) from None
+    # The client itself would retry in silence for ten minutes.
+    address = getattr(client, "DefaultChannelBuilder", client.ChannelBuilder)(remote)
+    with address.toChannel() as channel:
+        try:
+            grpc.channel_ready_future(channel).result(timeout=15)
+        except grpc.FutureTimeoutError:
+            raise FeatselError(
+                f"No Spark Connect server answers at {address.endpoint}. Start it, or check --remote."
+            ) from None
+    return SparkSession.builder.remote(remote).config(map=dict(conf)).getOrCreate()
+
+
+def _start(
+    command: str, engine: EngineSettings, conf: dict[str, str], verbose: bool, cleanup: ExitStack
+) -> SparkSession:
+    check_java()
+    preset = {**_spark_defaults(), **conf}
+    master = engine.master or preset.get("spark.master") or "local[*]"
+    ours = {"spark.app.name": f"featsel {command}", "spark.ui.showConsoleProgress": "false"}
+    if master.startswith("local"):
+        ours |= _LOCAL | {"spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1))}
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        if "SPARK_DRIVER_MEMORY" not in os.environ:
+            ours["spark.driver.memory"] = f"{driver_memory_mb()}m"
+    # spark-submit finds its home through whichever Python is first on the path, unless it is told.
+    os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)
+    if sys.platform == "linux":
+        os.environ["LC_ALL"] = "C.UTF-8"  # or Java cannot name files outside the locale's alphabet
+    builder = SparkSession.builder.config(map={**ours, **preset, "spark.master": master})
+    if verbose:
+        return builder.getOrCreate()
+
+    noise = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    try:
+        with _children_write_to(noise.fileno()):
+            return builder.getOrCreate()
+    except Exception as error:
+        noise.seek(0)
+        said = f"{getattr(error, 'java_exception', '')}\n{noise.read().decode(errors='replace')}\n{error}"
+        reason = next(iter(re.findall(r"^.*(?:Exception|Error|Invalid).*$", said, re.MULTILINE)), str(error))
+        raise FeatselError(
+            f"Spark did not start: {reason[:300]}. Check --master and --conf, or add --verbose."
+        ) from None
+
+
+@contextmanager
+def _children_write_to(descriptor: int) -> Iterator[None]:
+    """A JVM started inside keeps these streams for life. It prints before any log setting applies."""
+    saved = {stream: os.dup(stream) for stream in (1, 2)}
+    try:
+        for stream in saved:
+            os.dup2(descriptor, stream)
+        yield
+    finally:
+        for stream, original in saved.items():
+            os.dup2(original, stream)
+            os.close(original)
+
+
+def _spark_defaults() -> dict[str, str]:
+    folder = (
+        os.environ.get("SPARK_CONF_DIR")
+        or f"{os.environ.get('SPARK_HOME', Path(pyspark.__file__).parent)}/conf"
+    )
+    with suppress(OSError):
+        return dict(
+            re.findall(
+                r"^\s*(spark\.[^\s=]+)[ \t=]+(.*\S)", Path(folder, "spark-defaults.conf").read_text(), re.M
+            )
+        )
+    return {}
+
+
+def driver_memory_mb() -> int:
+    """A third of the machine or the container, up to 16 GB. The Python workers need the rest."""
+    sizes = [8 * 2**30]
+    with suppress(AttributeError, ValueError, OSError):
+        sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            sizes.append(int(Path(limit).read_text()))
+    return min(max(min(sizes) // 3 // 2**20, 1024), 16 * 1024)
+
+
+def check_java() -> None:
+    needed = 8 if pyspark.__version__.startswith("3.") else 17
+    remedy = (
+        "Install Java 17 (apt install openjdk-17-jre-headless, brew install openjdk@17, or from adoptium.net) "
+        "and put it on PATH or in JAVA_HOME."
+    )
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
+    if java is None:
+        raise FeatselError(
+            f"Spark needs Java, and {f'JAVA_HOME ({home}) has' if home else 'PATH has'} none. {remedy}"
+        )
+    said = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace")
+    version = re.search(r'version "(?:1\.)?(\d+)', said.stderr + said.stdout)
+    if version is None:
+        raise FeatselError(f"Spark needs Java, and {java} does not run. {remedy}")
+    if int(version[1]) < needed:
+        raise FeatselError(
+            f"Spark {pyspark.__version__} needs Java {needed} or later, and {java} is Java {version[1]}. {remedy}"
+        )

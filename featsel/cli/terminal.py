@@ -1,0 +1,111 @@
+"""Results on standard output; progress and notices on standard error, plain when that is no terminal."""
+
+import logging
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from featsel.progress import log, printable
+
+_PLAIN_PROGRESS_SECONDS = 10
+_PIPED_WIDTH = 140
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Cells are Text objects, so nothing in users' text is taken for markup."""
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for position, heading in enumerate(headings):
+        is_number = all(isinstance(row[position], int | float) for row in rows)
+        table.add_column(Text(printable(heading)), justify="right" if is_number else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    if title:
+        say(title)
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+def show_lines(lines: Iterable[tuple[str, object]], indent: int) -> None:
+    """Named values, wrapped on a terminal and otherwise one to a line."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    for name, value in lines:
+        if value not in (None, ""):
+            line = printable(f"{name}: {value}")
+            print(
+                textwrap.fill(line, width, initial_indent=" " * indent, subsequent_indent=" " * (indent + 2))
+            )
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else printable(str(value))
+
+
+class Reporter(logging.Handler):
+    def __init__(self, quiet: bool) -> None:
+        super().__init__(logging.WARNING if quiet else logging.INFO)
+        self.notices: list[str] = []
+        self.spark_activity: Callable[[], str] = str
+        self._console = Console(stderr=True) if sys.stderr.isatty() and not quiet else None
+        self._spinner, self._activity, self._last_progress = Spinner("dots"), "", time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message, progress = printable(record.getMessage()), getattr(record, "progress", None)
+        if record.levelno >= logging.WARNING:
+            self.notices.append(message)
+            message = f"Note: {message}"
+        if self._console is None:
+            if not progress or time.monotonic() - self._last_progress > _PLAIN_PROGRESS_SECONDS:
+                self._last_progress = time.monotonic()
+                print(f"{time.strftime('%H:%M:%S')} {message}", file=sys.stderr, flush=True)
+        elif progress:
+            task, done, total = progress
+            filled = 20 * done // total
+            self._activity = f"{task} [{'#' * filled:.<20}] {done}/{total}" if done < total else ""
+        else:
+            self._console.print(Text(message, "yellow" if record.levelno >= logging.WARNING else "dim"))
+
+    @contextmanager
+    def attached(self) -> Iterator[None]:
+        level, propagates = log.level, log.propagate
+        log.addHandler(self)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        try:
+            yield
+        finally:
+            log.removeHandler(self)
+            log.setLevel(level)
+            log.propagate = propagates
+
+    @contextmanager
+    def working(self, task: str) -> Iterator[None]:
+        """A spinner on a terminal. Nothing may be printed to standard output inside."""
+        if self._console is None:
+            yield
+            return
+        started = time.monotonic()
+
+        def status() -> Spinner:
+            text = f"{self._activity or task}{self.spark_activity()} {time.monotonic() - started:.0f} s"
+            self._spinner.update(text=Text(printable(text)))
+            return self._spinner
+
+        with Live(console=self._console, get_renderable=status, transient=True, refresh_per_second=4):
+            yield

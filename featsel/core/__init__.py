@@ -1,0 +1,1 @@
+"""Pure kernels over blocks of documents. Nothing here knows Spark."""

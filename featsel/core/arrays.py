@@ -1,0 +1,74 @@
+"""Small array tools that the kernels share."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+
+PLACES = 12
+
+
+def id_keys(ids: Iterable[str]) -> np.ndarray:
+    """The stable hash of each id: its 8-byte BLAKE2b digest, read as a big-endian signed integer."""
+    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in ids)
+    return np.frombuffer(digests, ">i8").astype(np.int64)
+
+
+def mix(values: np.ndarray, seed: int = 0) -> np.ndarray:
+    """SplitMix64: well-spread unsigned hashes of 64-bit integers, different for each seed."""
+    mixed = values.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def hash_fractions(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A number in [0, 1) for each document, for samples that do not depend on partitioning."""
+    return (mix(keys, seed) >> np.uint64(11)) / 2.0**53
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges start, start + 1, ... of the given lengths, end to end."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal neighbours begins."""
+    return np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
+
+
+def places_in_runs(values: np.ndarray) -> np.ndarray:
+    """0, 1, 2, ... within each run of equal neighbours."""
+    starts = run_starts(values)
+    return np.arange(len(values)) - np.repeat(starts, np.diff(np.r_[starts, len(values)]))
+
+
+def best_first(scores: np.ndarray, *tie_breaks: np.ndarray) -> np.ndarray:
+    """Positions by rounded score, then by each tie-break (higher first), then by position."""
+    return np.lexsort([-np.round(key, PLACES) for key in reversed((scores, *tie_breaks))])
+
+
+def on_grid(values: np.ndarray, bound: float) -> np.ndarray:
+    """Round values so that any sum of them whose size stays within `bound` is exact.
+
+    Exact sums do not depend on the order of addition, and so not on partitioning.
+    """
+    step = 2.0 ** (np.ceil(np.log2(max(bound, 1.0))) - 52)
+    return np.rint(values / step) * step
+
+
+def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
+    """top / bottom, and 0 where bottom is 0."""
+    top, bottom = np.broadcast_arrays(top, bottom)
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
+
+
+def unit_rows(values: np.ndarray) -> np.ndarray:
+    return values * ratio(1.0, np.sqrt((values * values).sum(axis=1, keepdims=True)))

@@ -1,0 +1,113 @@
+"""Splitting text into lower-case words. Python looks only at distinct and unusual chunks."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featsel.core.arrays import offsets_of, spans
+
+SYMBOLS = "!@%$"
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f]+)"
+)
+_ASCII_FOLD = bytes(
+    byte if byte > 127 or chr(byte) in SYMBOLS else ord(chr(byte).lower()) if chr(byte).isalnum() else 32
+    for byte in range(256)
+)
+
+
+class _Separators(dict[int, str]):
+    """A table for str.translate, filled as characters turn up."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if character in SYMBOLS:
+            replacement = f" {character} "
+        elif (category == "Cf" and character != "\u200b") or "\ufe00" <= character <= "\ufe0f":
+            replacement = ""  # soft hyphens, joiners and variation selectors are not seen
+        else:
+            replacement = character if category[0] in "LMN" else " "
+        self[code] = replacement
+        return replacement
+
+
+_SEPARATORS = _Separators()
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words of some documents, in order: document i is codes[offsets[i]:offsets[i + 1]]."""
+
+    dictionary: pa.Array
+    codes: np.ndarray
+    offsets: np.ndarray
+
+    @staticmethod
+    def from_lists(lists: pa.Array) -> "Words":
+        flat = lists.flatten().cast(pa.string())
+        offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+        encoded = pc.dictionary_encode(flat.fill_null(""))
+        words = Words(encoded.dictionary, encoded.indices.to_numpy(), offsets)
+        blank = pc.index(words.dictionary, "").as_py()
+        return words if blank < 0 else words.where(words.codes != blank)
+
+    def to_lists(self) -> pa.Array:
+        return pa.ListArray.from_arrays(self.offsets.astype(np.int32), self.dictionary.take(self.codes))
+
+    def where(self, keep: np.ndarray) -> "Words":
+        kept = np.flatnonzero(keep)
+        return Words(self.dictionary, self.codes[kept], np.searchsorted(kept, self.offsets))
+
+
+def fold(text: str) -> str:
+    """Lower case, with accents composed. Lower-casing a dotted capital I leaves a stray dot."""
+    return unicodedata.normalize("NFC", text.lower().replace("i\u0307", "i"))
+
+
+def split_words(texts: pa.Array) -> Words:
+    """Runs of two or more letters and digits that hold a letter, and each of SYMBOLS."""
+    chunks = Words.from_lists(pc.ascii_split_whitespace(_fold_ascii(texts)))
+    distinct = chunks.dictionary
+    plain = pc.ascii_is_alnum(distinct).to_numpy(zero_copy_only=False)
+    wanted = pc.and_(pc.greater(pc.binary_length(distinct), 1), pc.invert(pc.ascii_is_decimal(distinct)))
+    whole = np.flatnonzero(plain & wanted.to_numpy(zero_copy_only=False))
+    unusual = np.flatnonzero(~plain)
+    pieces = [_words_of(chunk) for chunk in distinct.take(unusual).to_pylist()]
+
+    lengths, starts = np.zeros(len(distinct), np.int32), np.zeros(len(distinct), np.int32)
+    lengths[whole], lengths[unusual] = 1, [len(piece) for piece in pieces]
+    starts[whole], starts[unusual] = np.arange(len(whole)), len(whole) + offsets_of(lengths[unusual])[:-1]
+    rest = pa.array([word for piece in pieces for word in piece], pa.string())
+    encoded = pc.dictionary_encode(pa.concat_arrays([distinct.take(whole), rest]))
+
+    per_chunk = lengths[chunks.codes]
+    codes = encoded.indices.to_numpy()[spans(starts[chunks.codes], per_chunk)]
+    return Words(encoded.dictionary, codes, offsets_of(per_chunk)[chunks.offsets])
+
+
+def _fold_ascii(texts: pa.Array) -> pa.Array:
+    """Lower ASCII letters and blank ASCII punctuation, in one pass over the array's bytes."""
+    texts = texts.cast(pa.string()).fill_null("")
+    _, offset_buffer, data = texts.buffers()
+    if not len(texts) or data is None:
+        return texts
+    offsets = np.frombuffer(offset_buffer, np.int32, len(texts) + 1, 4 * texts.offset)
+    folded = data[int(offsets[0]) : int(offsets[-1])].to_pybytes().translate(_ASCII_FOLD)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets - offsets[0]), pa.py_buffer(folded))
+
+
+def _words_of(chunk: str) -> list[str]:
+    words: list[str] = []
+    for run in fold(chunk.translate(_SEPARATORS)).split():
+        for position, part in enumerate(_UNSPACED.split(run)):
+            if position % 2:
+                words += [part[start : start + 2] for start in range(max(len(part) - 1, 1))]
+            elif any(map(str.isalpha, part)) if len(part) > 1 else part and part in SYMBOLS:
+                words.append(part)
+    return words

@@ -1,0 +1,1 @@
+"""Tables and folders of files, as people really save them."""

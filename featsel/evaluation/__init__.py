@@ -1,0 +1,1 @@
+"""Splits, metrics, significance and the report."""

@@ -1,0 +1,28 @@
+"""The library's log. The command line draws records that carry `progress` as a bar."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("featsel")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def report_progress(task: str, done: int, total: int) -> None:
+    log.info("%s: %d of %d", task, done, total, extra={"progress": (task, done, total)})
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Silence inner work that is repeated many times."""
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with control codes and direction overrides spelt out."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0] in "\n\r\t" else ascii(found[0])[1:-1], text)

@@ -1,0 +1,1 @@
+"""The case base, the nearest-neighbour join and its explanations."""

@@ -1,0 +1,84 @@
+"""The `fpgrowth` miner: MLlib's FPGrowth, behind a guard.
+
+FPGrowth cannot cap the length of itemsets and never finishes when there are 2^50 of them. So a
+bounded search first finds out whether their number is within the limit.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+from pyspark.sql import functions as F
+
+from featsel.core.arrays import hash_fractions
+from featsel.core.block import Block
+from featsel.core.itemsets import has_more_itemsets
+from featsel.corpus.blocks import SparkBlocks
+from featsel.corpus.session import parallelism, spark_schema, step
+from featsel.errors import FeatselError
+from featsel.rules.itemsets import Level, Search
+from featsel.storage.files import is_connect
+
+_GUARD_DOCUMENTS = 20_000
+# In a sample, an itemset that is only just frequent can fall short by chance.
+_SAMPLE_MARGIN = 0.9
+_BASKETS = pa.schema({"items": pa.list_(pa.int32())})
+_REMEDY = " and --miner count"
+
+
+def fpgrowth_itemsets(search: Search) -> list[Level]:
+    from pyspark.ml.fpm import FPGrowth
+
+    spark = search.blocks.spark
+    assert spark is not None
+    if is_connect(spark) and spark.version.startswith("3."):
+        raise FeatselError("Spark Connect 3.5 has no FPGrowth. Pass --max-body 1 or 2 with --miner count.")
+    _guard(search)
+    tables = search.blocks.map(lambda block: pa.table([block.term_lists()], _BASKETS))
+    baskets = tables.in_spark().to_frame(spark_schema(_BASKETS))
+    # Half a document below the threshold, so that MLlib's rounding up lands on it exactly.
+    miner = FPGrowth(minSupport=(search.least - 0.5) / search.documents, numPartitions=4 * parallelism(spark))
+    try:
+        with step(spark, "mining itemsets with FPGrowth"):
+            found = miner.fit(baskets).freqItemsets.limit(search.limit + 1)
+            sorted_sets = found.select(F.array_sort("items").alias("items"), "freq")
+            parts = SparkBlocks(sorted_sets, _tables).collect("collecting itemsets")
+    except Exception as error:
+        if "StackOverflowError" not in str(error):
+            raise
+        remedy = f"{_REMEDY}, or give the executors a deeper stack with -Xss64m"
+        raise search.too_many(
+            "FPGrowth overflowed its stack on documents with many frequent terms", remedy
+        ) from None
+    if sum(map(len, parts)) > search.limit:
+        raise search.too_many(extra=_REMEDY)
+    return _levels(pa.concat_tables(parts), search.max_size)
+
+
+def _guard(search: Search) -> None:
+    """Exact up to _GUARD_DOCUMENTS documents; past that, on a hashed sample of that size."""
+    share = _GUARD_DOCUMENTS / search.documents
+
+    def sampled(block: Block) -> list[sp.csr_matrix]:
+        return [block.rows(hash_fractions(block.keys, 0) < share).matrix(np.bool_)]
+
+    sample = sp.vstack(search.blocks.aggregate(sampled, "sampling for the FPGrowth guard"), format="csr")
+    least = search.least if share >= 1 else max(int(_SAMPLE_MARGIN * search.least * share), 2)
+    if has_more_itemsets(sample, least, search.limit):
+        raise search.too_many(extra=_REMEDY)
+
+
+def _tables(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    return (pa.Table.from_batches([batch]) for batch in batches)
+
+
+def _levels(found: pa.Table, max_size: int | None) -> list[Level]:
+    sizes, levels = pc.list_value_length(found["items"]).to_numpy(), []
+    for size in range(2, min(sizes.max(), max_size or sizes.max()) + 1):
+        level = found.filter(sizes == size)
+        itemsets = pc.list_flatten(level["items"]).to_numpy().reshape(-1, size)
+        order = np.lexsort(itemsets.T[::-1])
+        levels.append(Level(itemsets[order], level["freq"].to_numpy()[order]))
+    return levels

@@ -1,0 +1,43 @@
+"""The interface that both miners share."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from featsel.core.block import Block
+from featsel.corpus.blocks import Blocks
+from featsel.errors import FeatselError
+
+
+@dataclass(frozen=True)
+class Level:
+    """The frequent itemsets of one size: rows of ascending terms, in ascending order."""
+
+    itemsets: np.ndarray
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Search:
+    """`blocks` hold only frequent terms, and `frequencies` says in how many documents each occurs."""
+
+    blocks: Blocks[Block]
+    documents: int
+    frequencies: np.ndarray
+    least: int
+    max_size: int | None
+    limit: int
+
+    def too_many(self, found: str | None = None, extra: str = "") -> FeatselError:
+        return FeatselError(
+            f"Too many rules to mine: {found or f'over {self.limit:,} sets of terms are frequent'} at a support of "
+            f"{self.least:,} of {self.documents:,} documents (long near-duplicates do this). "
+            f"Raise --min-support, or cap the length with --max-body 1 or 2{extra}. "
+            "The limit is the setting rules.max_itemsets."
+        )
+
+
+class Miner(Protocol):
+    def __call__(self, search: Search) -> list[Level]:
+        """The levels of two terms and more, by size."""

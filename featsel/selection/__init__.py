@@ -1,0 +1,1 @@
+"""The selection methods. Each returns a Vocabulary."""

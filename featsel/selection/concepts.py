@@ -1,0 +1,78 @@
+"""`concepts`: boosted heads, each widened by the terms that make it a better test of the label."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from featsel.core.arrays import PLACES, best_first, spans
+from featsel.core.measures import class_concentration, inverse_document_frequency
+from featsel.core.stumps import CellBlock
+from featsel.core.vocabulary import Blend, Feature, Rule, Vocabulary
+from featsel.selection.boosting import Boosting
+from featsel.selection.class_model import fit_class_weights
+from featsel.selection.training import Training
+
+# Keeps some weight on words that every class uses: they still tell cases of one class apart.
+_LEAST_CONCENTRATION = 0.1
+
+
+def concepts(training: Training) -> Vocabulary:
+    settings, features = training.settings.concepts, []
+    in_own_class = training.counts[np.arange(len(training.predictive)), training.predictive].A1
+    with Boosting(training, by_committee=False) as boosting:
+        for head in boosting.heads():
+            feature = replace(head, rules=_widening(boosting, head, in_own_class))
+            boosting.unused[[rule.body[0] for rule in feature.rules]] = False
+            stump = boosting.stump(feature)
+            boosting.add(stump.reweighting(stump.error, len(training.totals), settings.damping))
+            features.append(feature)
+
+    weights = _term_weights(training)
+    model = fit_class_weights(training, weights) if settings.class_share else None
+    blend = Blend(weights, settings.share, settings.constant, settings.class_share if model else 0.0, model)
+    return training.corpus.vocabulary("concepts", features, blend)
+
+
+def _widening(boosting: Boosting, head: Feature, in_own_class: np.ndarray) -> tuple[Rule, ...]:
+    training, counts = boosting.training, boosting.counts
+    settings, class_size = training.settings.concepts, training.totals[head.label]
+    terms = np.flatnonzero(
+        boosting.unused & (training.predictive == head.label) & (in_own_class >= settings.min_together)
+    )
+    if not len(terms) or not settings.max_terms:
+        return ()
+    cells = spans(counts.indptr[terms], np.diff(counts.indptr)[terms]).astype(np.int32)
+    own_cells = cells[counts.indices[cells] == head.label]
+    history, head_cells = boosting.history, boosting.cells(head.head)
+
+    def beside_head(block: CellBlock) -> tuple[np.ndarray, np.ndarray]:
+        present = block.having([head_cells])
+        together = block.sums((present & (block.labels == head.label)).astype(float))[own_cells]
+        return together, block.sums(history.weights(block) * present)[cells]
+
+    together, overlap = boosting.blocks.aggregate(beside_head, boosting.description("candidates"))
+    without_head = counts[terms]
+    without_head.data -= overlap
+    attracted = together * class_size > in_own_class[terms] * in_own_class[head.head]
+    eligible = np.flatnonzero((together >= settings.min_together) & attracted)
+    either = without_head[eligible] + sp.csr_matrix(np.ones((len(eligible), 1))) @ counts[head.head]
+    gains = boosting.gains(either.sorted_indices())
+
+    rules = []
+    for at in best_first(gains)[: settings.max_terms]:
+        # A term that adds no document to the head must not win on rounding.
+        if gains[at] > head.score + 10**-PLACES:
+            term, covered = terms[eligible[at]], in_own_class[terms[eligible[at]]]
+            measures = covered / class_size, together[eligible[at]] / covered, gains[at]
+            rules.append(Rule((int(term),), *map(float, measures)))
+    return tuple(rules)
+
+
+def _term_weights(training: Training) -> np.ndarray:
+    settings = training.settings.concepts
+    focus = (
+        class_concentration(training.counts, training.totals) + _LEAST_CONCENTRATION
+    ) ** settings.class_focus
+    weights = inverse_document_frequency(training.frequencies, training.corpus.documents) * focus
+    return weights * np.where(training.corpus.is_phrase(), settings.phrase_weight, 1.0)

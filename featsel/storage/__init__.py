@@ -1,0 +1,1 @@
+"""Files on any scheme, and folders that change whole or not at all."""
