@@ -83,11 +83,11 @@ class ScoringSettings:
     power: float = _setting(float, 1.0)
     position: str = _setting(str, "any", of=("any", "body", "head"))
     rounds: int = _setting(int, 0, 0, 100)
-    frequency_discount: float = _setting(float, 0.0)
 
 
 @dataclass(frozen=True)
 class StrengthSettings:
+    vectors: str = _setting(str, "binary", of=("binary", "tfidf"))
     related: float = _setting(float, 10.0, 0.01)
     min_similarity: float | None = _setting(float, None, 0.0001, 1)
     sample: int = _setting(int, 10_000, 2)

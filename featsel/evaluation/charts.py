@@ -19,7 +19,7 @@ from featsel.settings import METHODS
 
 # A method looks the same in every chart, and differs from the others by marker as well as by colour.
 _COLOURS = "#0072b2 #555555 #e69f00 #009e73 #d55e00 #8c564b #7f7f7f #56b4e9 #bcbd22 #6a3d9a #cc79a7 #17becf"
-_LOOKS = dict(zip((*METHODS, "lsi"), zip(_COLOURS.split(), "os^Dv<>pP*Xh", strict=True), strict=True))
+LOOKS = dict(zip((*METHODS, "lsi"), zip(_COLOURS.split(), "os^Dv<>pP*Xh", strict=True), strict=True))
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "featsel",
@@ -46,7 +46,7 @@ def as_svg(figure: Figure) -> bytes:
 
 def draw_accuracy(axes: Axes, scores: Scores) -> None:
     for method in scores.methods:
-        colour, marker = _LOOKS[method]
+        colour, marker = LOOKS[method]
         means = np.array([scores.mean(method, count) for count in scores.features])
         low, high = np.array([scores.interval(method, count) for count in scores.features]).T
         errors = np.maximum([means - low, high - means], 0)
@@ -105,7 +105,7 @@ def rankings_chart(rankings: Rankings) -> bytes:
     ks = range(min(5, rankings.landmarks[0]), rankings.landmarks[-1] + 1)
     for axes, measure in zip(figure.subplots(1, 2), (rankings.precision, rankings.recall), strict=True):
         for method in rankings.hits:
-            colour, marker = _LOOKS[method]
+            colour, marker = LOOKS[method]
             axes.plot(
                 ks,
                 [measure(method, k) for k in ks],

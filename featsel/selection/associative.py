@@ -31,11 +31,10 @@ def _by_rules(training: Training, method: str, measure: str) -> Vocabulary:
     found = [rules.at_least(measure, least) for rules in itemsets.rules()]
 
     width = len(training.frequencies)
-    discount = training.frequencies.astype(float) ** -scoring.frequency_discount
-    scores = discount * sum((_credit(rules, scoring, np.ones(width)) for rules in found), np.zeros(width))
-    for _ in range(scoring.rounds):
+    standing = np.ones(width)
+    for _ in range(1 + scoring.rounds):
+        scores = sum((_credit(rules, scoring, standing) for rules in found), np.zeros(width))
         standing = ratio(scores, scores.max())
-        scores = discount * sum((_credit(rules, scoring, standing) for rules in found), np.zeros(width))
     return training.corpus.vocabulary(method, training.best(scores, training.frequencies))
 
 

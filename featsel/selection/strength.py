@@ -16,6 +16,7 @@ from featsel.selection.training import Training
 def ts(training: Training) -> Vocabulary:
     corpus, settings, engine = training.corpus, training.settings.ts, training.settings.engine
     weights = inverse_document_frequency(training.frequencies, corpus.documents)
+    weights = weights if settings.vectors == "tfidf" else np.ones(len(weights))
     share = settings.sample / corpus.documents
     sample = corpus.blocks.map(lambda block: block.rows(hash_fractions(block.keys, engine.seed) < share))
     documents = sample.aggregate(len, "sampling")

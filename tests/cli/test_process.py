@@ -1,0 +1,33 @@
+"""The command in a process of its own."""
+
+import pytest
+
+from tests.support import new_process, read_csv
+
+
+def test_help_loads_no_spark():
+    done = new_process("-X", "importtime", "-m", "featsel", "fit", "--help")
+    assert done.returncode == 0 and "--keep-col" in done.stdout
+    assert "argparse" in done.stderr and "pyspark" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "message"), [(None, "has none"), ("echo 'java version \"1.7.0\"' >&2", "is Java 7")]
+)
+def test_a_missing_or_old_java_says_what_to_install(tmp_path, script, message):
+    if script:
+        (tmp_path / "bin").mkdir()
+        (tmp_path / "bin/java").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin/java").chmod(0o755)
+    done = new_process("-m", "featsel", "demo", env={"JAVA_HOME": str(tmp_path)})
+    assert done.returncode == 2
+    assert message in done.stderr and "Install Java 17" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_the_demo_is_quiet_and_works_in_any_folder_and_locale(tmp_path):
+    done = new_process("-m", "featsel", "demo", "--output", "démo", cwd=tmp_path, env={"LC_ALL": "C"})
+    assert done.returncode == 0, done.stderr
+    assert "Suggested label: printing" in done.stdout and "resolution: " in done.stdout
+    assert not any(noise in done.stderr for noise in ("WARN", "log4j", "\x1b", "\r"))
+    assert len(read_csv(tmp_path / "démo/results.csv")) == 12
+    assert [path.name for path in tmp_path.iterdir()] == ["démo"]

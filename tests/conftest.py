@@ -1,0 +1,105 @@
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from featsel.cli.main import main
+from scripts import corpora
+from tests.support import synthetic, write_csv
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def viewfs_root(tmp_path_factory):
+    """The local folder behind viewfs://test/data."""
+    return tmp_path_factory.mktemp("viewfs")
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, viewfs_root):
+    from pyspark.sql import SparkSession
+
+    os.environ |= {
+        "PYSPARK_PYTHON": sys.executable,
+        "PYSPARK_DRIVER_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
+    conf = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "2g",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.hadoop.fs.viewfs.mounttable.test.link./data": viewfs_root.as_uri(),
+    }
+    session = SparkSession.builder.master("local[2]").config(map=conf).getOrCreate()
+    session.sparkContext.setLogLevel("OFF")
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if corpora.published() is None:
+        pytest.skip(corpora.MISSING)
+    return corpora.corpus
+
+
+@dataclass
+class Outcome:
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(spark, capsys):
+    """Runs a command in this process, on the shared session, and checks its exit code."""
+
+    def run(*words, code=0):
+        capsys.readouterr()
+        returned = main([str(word) for word in words])
+        outcome = Outcome(*capsys.readouterr())
+        assert returned == code, outcome.err
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def refusal(cli):
+    """The one-line message of a command that must exit with 2."""
+
+    def run(*words):
+        outcome = cli(*words, "--quiet", code=2)
+        errors = [line for line in outcome.err.splitlines() if " Note: " not in line]
+        assert len(errors) == 1 and errors[0].startswith("featsel: ") and not outcome.out
+        return errors[0]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tickets(tmp_path_factory):
+    rows = [(doc.id, doc.text, doc.label, f"fix {doc.id}") for doc in synthetic(90, classes=3, seed=1)]
+    return write_csv(
+        tmp_path_factory.mktemp("tickets") / "tickets.csv", ["id", "text", "label", "resolution"], rows
+    )
+
+
+@pytest.fixture(scope="session")
+def queries(tmp_path_factory):
+    rows = [(doc.id, doc.text) for doc in synthetic(12, classes=3, seed=2, prefix="q")]
+    return write_csv(tmp_path_factory.mktemp("queries") / "queries.csv", ["id", "text"], rows)
