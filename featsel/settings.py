@@ -99,6 +99,7 @@ class ConceptSettings:
     class_share: float = _setting(float, 0.3, 0, 1)
     max_terms: int = _setting(int, 20, 0, 200)
     min_together: int = _setting(int, 2, 1)
+    significance: float = _setting(float, 0.01, 0, 1)
     damping: float = _setting(float, 0.3, 0, 1)
     constant: float = _setting(float, 0.3)
     class_focus: float = _setting(float, 0.5, 0, 4)
@@ -130,7 +131,7 @@ class EvaluateSettings:
 class EngineSettings:
     driver_budget_mb: float = _setting(float, 128.0)
     partitions: int | None = _setting(int, None, 1)
-    block_documents: int = _setting(int, 16_000, 1, 100_000)
+    block_documents: int = _setting(int, 25_000, 1, 100_000)
     seed: int = _setting(int, 0, 0, 2**32)
     master: str | None = _setting(str, None)
     remote: str | None = _setting(str, None)

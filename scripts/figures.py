@@ -24,7 +24,12 @@ from scripts.corpora import PAIRS, ROOT, corpus
 DOCS = ROOT / "docs"
 REPORTS = ROOT / ".cache" / "reports"
 COUNTS = (5, 20, 60)
-PLAIN = "concepts.class_share=0", "concepts.class_focus=0", "concepts.phrase_weight=0"
+PLAIN = (
+    "concepts.class_share=0",
+    "concepts.class_focus=0",
+    "concepts.phrase_weight=0",
+    "concepts.significance=1",
+)
 # Table 1 of the paper: whether the first method beats the second, on each task in turn.
 CLAIMS = {
     ("boost", "base"): "––✗✗",

@@ -112,13 +112,19 @@ class Learner:
     def boostgen(self, count):
         return self.boost(count, generalise=True)
 
+    def is_significant(self, term):
+        labels = [doc.label for doc in self.docs if term in doc.terms]
+        n, p = len(labels), len(self.members[self.predicts[term]]) / len(self.docs)
+        tail = range(labels.count(self.predicts[term]), n + 1)
+        return sum(math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in tail) <= 0.01
+
     def concepts(self, count):
         unused, features = set(self.terms), []
         while unused and len(features) < count:
             head = self.ranking(unused)[0]
             unused.remove(head)
             label, gains = self.predicts[head], {}
-            for term in unused:
+            for term in filter(self.is_significant, unused):
                 together = self.rate(label, head, term)
                 attracted = together > self.rate(label, head) * self.rate(label, term) + 1e-12
                 if (

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import pyspark
 from pyspark.sql import SparkSession
@@ -23,6 +24,8 @@ _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     # FPGrowth recurses once for each term of a document. Batch work wants throughput from the collector.
     "spark.driver.defaultJavaOptions": "-Xss64m -XX:+UseParallelGC",
+    # Python starts on the first block while Java sends the next.
+    "spark.sql.execution.arrow.maxBytesPerBatch": "2m",
     "spark.sql.files.openCostInBytes": "65536",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
 }
@@ -79,7 +82,8 @@ def _connect(remote: str, engine: EngineSettings, conf: dict[str, str]) -> Spark
             "--remote needs Spark Connect's client. Run: pip install 'pyspark[connect]'"
         ) from None
     # The client itself would retry in silence for ten minutes.
-    address = getattr(client, "DefaultChannelBuilder", client.ChannelBuilder)(remote)
+    builder: Any = getattr(client, "DefaultChannelBuilder", client.ChannelBuilder)
+    address = builder(remote)
     with address.toChannel() as channel:
         try:
             grpc.channel_ready_future(channel).result(timeout=15)
@@ -100,7 +104,9 @@ def _start(
     if master.startswith("local"):
         ours |= _LOCAL | {"spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1))}
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        is_our_python = os.environ.setdefault("PYSPARK_PYTHON", sys.executable) == sys.executable
+        if is_our_python and "SPARK_HOME" not in os.environ:
+            ours["spark.python.daemon.module"] = "featsel.cli.daemon"
         if "SPARK_DRIVER_MEMORY" not in os.environ:
             ours["spark.driver.memory"] = f"{driver_memory_mb()}m"
     # spark-submit finds its home through whichever Python is first on the path, unless it is told.

@@ -6,10 +6,10 @@ from featsel.core.terms import PHRASE_MARK
 from featsel.core.vocabulary import Vocabulary
 
 NOTHING_SHARED = "(nothing shared)"
-_MOST_THROUGH_RULES = 4
+_MOST_THROUGH_RULES = 3
 _MOST_WORDS = 10
 _MOST_PAIRS = 2
-_MOST_EVIDENCE = 3
+_MOST_EVIDENCE = 2
 
 
 class Explainer:
@@ -31,6 +31,8 @@ class Explainer:
             common = [clause for clause in ours if clause in theirs]
             if (head,) in common:
                 direct.append(head)
+            elif common and self._weights is not None:
+                continue  # the word is among the shared ones below
             elif common:
                 through_rules.append(f"{self._word(head)}: both have {self._listed(common)}")
             else:

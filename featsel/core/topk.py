@@ -10,8 +10,8 @@ from scipy.linalg import get_blas_funcs
 from featsel.core.arrays import PLACES, offsets_of, places_in_runs, spans
 from featsel.core.similarity import Vectors
 
-_TILE_SCORES = 2_000_000
-_TILE_POSTINGS = 8_000_000
+_TILE_SCORES = 4_000_000
+_CACHED_POSTINGS = 250_000
 # A column that this share of pairs have in common is cheaper in BLAS than by postings.
 _DENSE_SHARE = 0.01
 _RESCORED_CELLS = 4_000_000
@@ -97,8 +97,8 @@ def _score_tiles(
     (queries, width), cases = present.shape, values.shape[0]
     case_counts = np.bincount(values.indices, minlength=width)
     frequent = np.bincount(present.indices, minlength=width) * case_counts > _DENSE_SHARE * queries * cases
-    left = np.hstack([present[:, frequent].toarray(), dense], dtype=dtype, casting="unsafe")
-    right = np.hstack([values[:, frequent].toarray(), case_dense], dtype=dtype, casting="unsafe")
+    left: np.ndarray = np.hstack([present[:, frequent].toarray(), dense], dtype=dtype, casting="unsafe")
+    right: np.ndarray = np.hstack([values[:, frequent].toarray(), case_dense], dtype=dtype, casting="unsafe")
     left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
     rare = present[:, ~frequent]
     postings = values[:, ~frequent].astype(dtype).T.tocsr()
@@ -107,27 +107,28 @@ def _score_tiles(
     height = min(max(_TILE_SCORES // cases, 1), queries)
     buffer: np.ndarray = np.empty((height, cases), dtype)
     gemm = get_blas_funcs("gemm", (buffer,))
-    start = 0
-    while start < queries:
-        affordable = int(np.searchsorted(work, work[start] + _TILE_POSTINGS))
-        stop = min(start + height, affordable, queries)
-        scores = buffer[: stop - start]
-        # A query's postings, laid end to end, are a sparse row whose repeats toarray() adds up.
-        hits = postings[rare.indices[rare.indptr[start] : rare.indptr[stop]]]
-        indptr = (work[start : stop + 1] - work[start]).astype(hits.indices.dtype)
-        sp.csr_matrix((hits.data, hits.indices, indptr), shape=scores.shape).toarray(out=scores)
+    for start in range(0, queries, height):
+        stop = min(start + height, queries)
+        scores, first = buffer[: stop - start], start
+        while first < stop:
+            last = min(int(np.searchsorted(work, work[first] + _CACHED_POSTINGS)), stop)
+            # A query's postings, laid end to end, are a sparse row whose repeats toarray() adds up.
+            hits = postings[rare.indices[rare.indptr[first] : rare.indptr[last]]]
+            indptr = (work[first : last + 1] - work[first]).astype(hits.indices.dtype)
+            part = scores[first - start : last - start]
+            sp.csr_matrix((hits.data, hits.indices, indptr), shape=part.shape).toarray(out=part)
+            first = last
         if left.shape[1]:
             scores = gemm(1, right.T, left[start:stop].T, 1, scores.T, trans_a=True, overwrite_c=True).T
         yield slice(start, stop), scores
-        start = stop
 
 
 def _contenders(scores: np.ndarray, slack: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Every (row, column) that may be among its row's best k."""
-    height, cases = scores.shape
-    groups = min(max(256, 4 * k), cases)
+    cases = scores.shape[1]
+    groups = min(max(64, 4 * k), cases)
     # The k-th best of the maxima of disjoint groups is a floor under the k-th best score.
-    maxima = scores[:, : cases - cases % groups].reshape(height, -1, groups).max(axis=1)
+    maxima = np.maximum.reduceat(scores, np.arange(groups) * cases // groups, axis=1)
     floors = np.partition(maxima, groups - k, axis=1)[:, groups - k]
     close = scores >= (floors - slack)[:, None]
     for row in np.flatnonzero(floors == 0):

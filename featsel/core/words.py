@@ -15,6 +15,7 @@ SYMBOLS = "!@%$"
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f]+)"
 )
+_COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _ASCII_FOLD = bytes(
     byte if byte > 127 or chr(byte) in SYMBOLS else ord(chr(byte).lower()) if chr(byte).isalnum() else 32
     for byte in range(256)
@@ -98,7 +99,11 @@ def _fold_ascii(texts: pa.Array) -> pa.Array:
     if not len(texts) or data is None:
         return texts
     offsets = np.frombuffer(offset_buffer, np.int32, len(texts) + 1, 4 * texts.offset)
-    folded = data[int(offsets[0]) : int(offsets[-1])].to_pybytes().translate(_ASCII_FOLD)
+    raw = data[int(offsets[0]) : int(offsets[-1])].to_pybytes()
+    if b"\x1b" in raw:
+        # Colour codes in pasted logs end in a letter, which would stick to the next word.
+        raw = _COLOUR_CODE.sub(lambda code: b" " * len(code[0]), raw)
+    folded = raw.translate(_ASCII_FOLD)
     return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets - offsets[0]), pa.py_buffer(folded))
 
 

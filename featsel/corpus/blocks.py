@@ -4,12 +4,13 @@ In Spark a block travels as one binary cell, so the JVM copies bytes and never c
 These pickles live only in a run's cache and shuffles; nothing stored holds one.
 """
 
+import gc
 import math
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -165,10 +166,14 @@ class SparkBlocks(Blocks[Item]):
 
     def collect(self, description: str) -> list[Item]:
         with step(self.spark, description):
-            return [pickle.loads(row[0]) for row in self._cells().collect()]
+            cells = self._cells()
+            # Rows come through a pickler that rewrites every byte; Spark 3.5 has nothing else.
+            if hasattr(type(cells), "toArrow"):
+                return list(_unpack(iter(cells.toArrow().to_batches())))
+            return [pickle.loads(row[0]) for row in cells.collect()]
 
     def settled(self, engine: EngineSettings, description: str) -> Blocks[Item]:
-        cached = self._cells().persist(StorageLevel.MEMORY_AND_DISK)
+        cached = self._cells().persist(StorageLevel.MEMORY_AND_DISK_DESER)
         kept: SparkBlocks[Item] = SparkBlocks(cached, _unpack, cached=cached)
         try:
             with step(self.spark, description):
@@ -193,10 +198,12 @@ class SparkBlocks(Blocks[Item]):
     def to_frame(self, schema: T.StructType) -> DataFrame:
         """For blocks that are tables: their rows."""
         opened: Callable[[Any], Iterator[Any]] = self.open
-        return self.frame.mapInArrow(
-            lambda batches: (part for table in opened(batches) for part in table.to_batches() if len(part)),
-            schema,
-        )
+
+        def rows(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            _spare_modules_from_collection()
+            return (part for table in opened(batches) for part in table.to_batches() if len(part))
+
+        return self.frame.mapInArrow(rows, schema)  # type: ignore[arg-type]
 
     def _cells(self) -> DataFrame:
         if self.open is _unpack:
@@ -233,6 +240,12 @@ def chunks(batches: Iterable[pa.RecordBatch], rows: int, size: float = math.inf)
                 held, held_rows, held_size = [], 0, 0
     if held:
         yield pa.Table.from_batches(held)
+
+
+@cache
+def _spare_modules_from_collection() -> None:
+    """After every task PySpark's worker collects garbage, and walking all that is imported takes 30 ms."""
+    gc.freeze()
 
 
 def _pack(item: Any) -> bytes:

@@ -24,7 +24,7 @@ def parallelism(spark: SparkSession) -> int:
         return spark.sparkContext.defaultParallelism
     if spark not in _remote_slots:
         # A range has one partition for each slot of the server.
-        _remote_slots[spark] = spark.range(100_000).agg(F.max(F.spark_partition_id())).collect()[0][0] + 1
+        _remote_slots[spark] = spark.range(100_000).select(F.spark_partition_id()).distinct().count()
     return _remote_slots[spark]
 
 
@@ -42,7 +42,7 @@ def partition_count(
 
 
 def runs_on_this_machine(spark: SparkSession) -> bool:
-    return not is_connect(spark) and spark.sparkContext.master.startswith("local")
+    return not is_connect(spark) and str(spark.sparkContext.master).startswith("local")
 
 
 def spark_schema(schema: pa.Schema) -> T.StructType:

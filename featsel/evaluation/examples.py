@@ -50,7 +50,8 @@ def showcase(
 
     asked = _documents(queries, texts[0], {row["query_id"] for row in rows})
     given = _documents(cases, texts[1], {row["case_id"] for row in rows})
-    explainer, retrievals = Explainer(vocabulary), {}
+    explainer = Explainer(vocabulary)
+    retrievals: dict[str, dict[str, Any]] = {}
     for row in rows:
         (query_terms, query_text), (case_terms, case_text) = asked[row["query_id"]], given[row["case_id"]]
         labels = {name: trial.classes[row[name]] for name in ("query_label", "case_label", "predicted_label")}

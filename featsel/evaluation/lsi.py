@@ -37,12 +37,13 @@ class LatentSpace:
 def fit_lsi(training: Training) -> LatentSpace:
     """Seeded subspace iteration, with one pass over the documents for each product."""
     corpus, dimensions = training.corpus, training.settings.selection.features
-    weights = inverse_document_frequency(training.frequencies, corpus.documents)
+    documents = corpus.documents
+    weights = inverse_document_frequency(training.frequencies, documents)
 
     def gram_product(block: Block, basis: np.ndarray) -> np.ndarray:
         present = block.matrix()
         projected = unit_scales(present, weights)[:, None] * (unit_vectors(block, weights) @ basis)
-        return present.T @ on_grid(projected, corpus.documents)
+        return present.T @ on_grid(projected, documents)
 
     shape = len(weights), min(dimensions + _SPARE_DIRECTIONS, len(weights))
     product = np.random.default_rng(training.settings.engine.seed).standard_normal(shape)

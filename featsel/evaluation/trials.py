@@ -54,7 +54,8 @@ def trial_of(corpus: Corpus, split: Split, settings: Settings) -> Iterator[Trial
 
 def run_trial(trial: Trial, settings: Settings) -> Confusions:
     """Each method is fitted once, at the largest feature count. Smaller counts are its prefixes."""
-    counts, confusions = settings.evaluate.features, {}
+    counts = settings.evaluate.features
+    confusions: Confusions = {}
     settings = settings.updated({"selection.features": max(counts), "selection.threshold": None})
     gated = settings.evaluate.protocol == "class-gated"
     for method in settings.evaluate.methods:

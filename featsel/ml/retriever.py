@@ -222,7 +222,7 @@ class _Cache:
     """Cases stay in Spark's cache for as long as some model holds this."""
 
     def __init__(self, frame: DataFrame) -> None:
-        self.frame = frame.persist(StorageLevel.MEMORY_AND_DISK)
+        self.frame = frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
         weakref.finalize(self, _release, self.frame).atexit = False
 
 

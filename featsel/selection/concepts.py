@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import bdtrc
 
 from featsel.core.arrays import PLACES, best_first, spans
 from featsel.core.measures import class_concentration, inverse_document_frequency
@@ -19,10 +20,10 @@ _LEAST_CONCENTRATION = 0.1
 
 def concepts(training: Training) -> Vocabulary:
     settings, features = training.settings.concepts, []
-    in_own_class = training.counts[np.arange(len(training.predictive)), training.predictive].A1
+    evidence = _evidence(training)
     with Boosting(training, by_committee=False) as boosting:
         for head in boosting.heads():
-            feature = replace(head, rules=_widening(boosting, head, in_own_class))
+            feature = replace(head, rules=_widening(boosting, head, evidence))
             boosting.unused[[rule.body[0] for rule in feature.rules]] = False
             stump = boosting.stump(feature)
             boosting.add(stump.reweighting(stump.error, len(training.totals), settings.damping))
@@ -34,11 +35,19 @@ def concepts(training: Training) -> Vocabulary:
     return training.corpus.vocabulary("concepts", features, blend)
 
 
-def _widening(boosting: Boosting, head: Feature, in_own_class: np.ndarray) -> tuple[Rule, ...]:
+def _evidence(training: Training) -> np.ndarray:
+    """Each term's documents in the class that it predicts, or 0 where chance could have put them there."""
+    own = training.counts[np.arange(len(training.predictive)), training.predictive].A1.astype(np.int64)
+    shares = training.totals[training.predictive] / training.corpus.documents
+    by_chance = bdtrc(own - 1, training.frequencies, shares)
+    return np.where(by_chance <= training.settings.concepts.significance, own, 0)
+
+
+def _widening(boosting: Boosting, head: Feature, evidence: np.ndarray) -> tuple[Rule, ...]:
     training, counts = boosting.training, boosting.counts
     settings, class_size = training.settings.concepts, training.totals[head.label]
     terms = np.flatnonzero(
-        boosting.unused & (training.predictive == head.label) & (in_own_class >= settings.min_together)
+        boosting.unused & (training.predictive == head.label) & (evidence >= settings.min_together)
     )
     if not len(terms) or not settings.max_terms:
         return ()
@@ -54,7 +63,7 @@ def _widening(boosting: Boosting, head: Feature, in_own_class: np.ndarray) -> tu
     together, overlap = boosting.blocks.aggregate(beside_head, boosting.description("candidates"))
     without_head = counts[terms]
     without_head.data -= overlap
-    attracted = together * class_size > in_own_class[terms] * in_own_class[head.head]
+    attracted = together * class_size > evidence[terms] * training.counts[head.head, head.label]
     eligible = np.flatnonzero((together >= settings.min_together) & attracted)
     either = without_head[eligible] + sp.csr_matrix(np.ones((len(eligible), 1))) @ counts[head.head]
     gains = boosting.gains(either.sorted_indices())
@@ -63,7 +72,7 @@ def _widening(boosting: Boosting, head: Feature, in_own_class: np.ndarray) -> tu
     for at in best_first(gains)[: settings.max_terms]:
         # A term that adds no document to the head must not win on rounding.
         if gains[at] > head.score + 10**-PLACES:
-            term, covered = terms[eligible[at]], in_own_class[terms[eligible[at]]]
+            term, covered = terms[eligible[at]], evidence[terms[eligible[at]]]
             measures = covered / class_size, together[eligible[at]] / covered, gains[at]
             rules.append(Rule((int(term),), *map(float, measures)))
     return tuple(rules)

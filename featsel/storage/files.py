@@ -154,8 +154,8 @@ class HadoopFiles(Files):
     """Any scheme, with the credentials and mounts of the Spark session."""
 
     def __init__(self, spark: SparkSession, path: str) -> None:
-        self._jvm: Any = spark._jvm
-        self._hadoop = self._jvm.org.apache.hadoop.fs
+        jvm: Any = spark._jvm
+        self._hadoop = jvm.org.apache.hadoop.fs
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
         self._system = self._hadoop.Path(path).getFileSystem(self._conf)
 

@@ -98,7 +98,7 @@ def test_neighbours_equal_brute_force_with_ties(method, settings, k, blocks):
 @given(st.integers(0, 10_000), st.sampled_from(["df", "tfidf"]))
 def test_sparse_texts_in_small_tiles_agree_with_dense_arithmetic(monkeypatch, seed, method):
     monkeypatch.setattr(topk, "_TILE_SCORES", 2000)
-    monkeypatch.setattr(topk, "_TILE_POSTINGS", 40)
+    monkeypatch.setattr(topk, "_CACHED_POSTINGS", 40)
     rng = random.Random(seed)
     docs = [
         Doc(f"d{n}", frozenset(f"w{int(rng.paretovariate(0.3))}" for _ in range(rng.randrange(5))))
@@ -132,8 +132,8 @@ def test_confidence_is_the_share_of_similarity_behind_the_label_and_unlabelled_c
 
 
 def test_reasons_name_shared_words_and_rules():
-    macs = ["mac quadra", "mac quadra", "mac powerbook", "mac powerbook", "mac", "quadra", "powerbook"] * 2
-    docs = docs_of(*[(text, "mac") for text in macs], *[("disk", "mac")] * 8, *[("disk", "pc")] * 20)
+    macs = ["mac quadra", "mac quadra", "mac powerbook", "mac powerbook", "mac", "quadra", "powerbook"] * 4
+    docs = docs_of(*[(text, "mac") for text in macs], *[("disk", "mac")] * 16, *[("disk", "pc")] * 40)
     vocabulary = fitted(docs, "concepts", features=2)
     terms = vocabulary.terms.to_pylist()
 

@@ -53,6 +53,7 @@ def test_composed_and_decomposed_text_have_the_same_words(text):
             "İSTANBUL co\u00adoperate no\u00a0break “quoted”",
             ["istanbul", "cooperate", "no", "break", "quoted"],
         ),
+        ("\x1b[1;31mERROR\x1b[0m disk", ["error", "disk"]),
         (None, []),
     ],
 )

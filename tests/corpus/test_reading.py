@@ -87,7 +87,7 @@ def test_columns_are_matched_loosely_and_others_come_along(spark, tmp_path):
     expected = spark.createDataFrame(
         [("007", "one\ntwo", "1", "one", "two", "=x"), ("7", "", "2", "", "", "")], columns
     )
-    assert_df_equality(frame, expected, ignore_nullable=True, ignore_row_order=True)
+    assert_df_equality(frame, expected, ignore_nullable=True)
 
 
 def test_labels_that_differ_in_case_spaces_or_accent_form_are_merged(spark, tmp_path, caplog):

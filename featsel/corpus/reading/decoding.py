@@ -6,7 +6,7 @@ import gzip
 import io
 import re
 from itertools import chain
-from typing import BinaryIO, TextIO, cast
+from typing import Any, BinaryIO, TextIO, cast
 
 from featsel.errors import FeatselError
 from featsel.storage.streams import joined
@@ -80,7 +80,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     return data.decode(*_codec(data[:SAMPLE_BYTES] + b" " * (len(data) < SAMPLE_BYTES), name, encoding))
 
 
-def uncompressed(stream: BinaryIO) -> io.BufferedReader:
+def uncompressed(stream: BinaryIO) -> "io.BufferedReader[Any]":
     """Told by content, since names lie."""
     buffered = io.BufferedReader(cast(io.RawIOBase, stream), SAMPLE_BYTES)
     start = buffered.peek(10)[:10]

@@ -119,6 +119,7 @@ class RowParser:
         is_document = self.kind in DOCUMENT_FORMATS
         pattern = self.options.label_from_path
         label = path_label(unicodedata.normalize("NFC", name), pattern) if is_document or pattern else None
+        cells: tuple[str | None, ...]
         blanks, number = (None,) * len(self.columns), 0
         with reading_errors(name):
             table = open_table(stream, name, self.kind, self.options)

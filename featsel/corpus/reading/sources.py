@@ -57,7 +57,7 @@ def find_source(spark: SparkSession, path: str, wanted_format: str) -> Source | 
     if entry := files.entry(path):
         matches, root = [entry], path if entry.is_folder else path.rpartition("/")[0]
     else:
-        root, pattern = path, []
+        root, pattern = path, list[str]()
         while _PATTERN.search(root) and not files.entry(root):
             root, _, last = root.rpartition("/")
             pattern.insert(0, last)
