@@ -7,7 +7,6 @@ import contextlib
 import io
 import json
 import re
-from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -222,9 +221,8 @@ def coarse_labels(spark: SparkSession) -> None:
         "`concepts`": {},
     }.items():
         found = CaseRetriever(explain=False, **params).fit(train).transform(test).toPandas()
-        shares[title] = (
-            f"{100 * (found.query_id.map(lambda i: Path(i).parent) == found.case_id.map(lambda i: Path(i).parent)).mean():.1f}"
-        )
+        groups = [ids.str.partition("/")[0] for ids in (found.query_id, found.case_id)]
+        shares[title] = f"{100 * (groups[0] == groups[1]).mean():.1f}"
     publish("coarse", "", {"Neighbours from the query's own group, %": shares})
 
 

@@ -44,7 +44,8 @@ def _setting(group: Any, flag: str, key: str, metavar: str, text: str, **more: A
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = _Parser(
         prog="featsel",
-        description="Learn a small, readable vocabulary from texts, and retrieve similar past cases with the reason.",
+        description="Learn a small, readable vocabulary from texts, "
+        "and retrieve similar past cases with the reason.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"featsel {__version__}")
@@ -181,7 +182,8 @@ def _selecting(command: argparse.ArgumentParser, count_flag: str, alias: str) ->
     )
     amount = command.add_mutually_exclusive_group()
     default = KEYS["selection.features"].default
-    text = f"how many terms (default: {default if count_flag == '--features' else f'all, or {default} when boosting'})"
+    usual = default if count_flag == "--features" else f"all, or {default} when boosting"
+    text = f"how many terms (default: {usual})"
     amount.add_argument(
         count_flag, alias, dest="selection.features", metavar="N", default=argparse.SUPPRESS, help=text
     )

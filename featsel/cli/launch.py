@@ -172,7 +172,8 @@ def driver_memory_mb() -> int:
 def check_java() -> None:
     needed = 8 if pyspark.__version__.startswith("3.") else 17
     remedy = (
-        "Install Java 17 (apt install openjdk-17-jre-headless, brew install openjdk@17, or from adoptium.net) "
+        "Install Java 17 (apt install openjdk-17-jre-headless, brew install openjdk@17, "
+        "or from adoptium.net) "
         "and put it on PATH or in JAVA_HOME."
     )
     home = os.environ.get("JAVA_HOME")
@@ -187,5 +188,6 @@ def check_java() -> None:
         raise FeatselError(f"Spark needs Java, and {java} does not run. {remedy}")
     if int(version[1]) < needed:
         raise FeatselError(
-            f"Spark {pyspark.__version__} needs Java {needed} or later, and {java} is Java {version[1]}. {remedy}"
+            f"Spark {pyspark.__version__} needs Java {needed} or later, and {java} is Java {version[1]}. "
+            f"{remedy}"
         )

@@ -47,6 +47,9 @@ def main(argv: list[str]) -> int:
 
 def run(command: str | None = None) -> NoReturn:
     """For the `featsel` command, and for a job that stands for one command."""
+    if sys.getfilesystemencoding() == "ascii":
+        # Under such a locale Python has already garbled any other script in the arguments.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -14,6 +14,7 @@ _TILE_SCORES = 4_000_000
 _CACHED_POSTINGS = 250_000
 # A column that this share of pairs have in common is cheaper in BLAS than by postings.
 _DENSE_SHARE = 0.01
+_DENSE_USES = 4
 _RESCORED_CELLS = 4_000_000
 
 
@@ -96,10 +97,12 @@ def _score_tiles(
     """present @ values.T + dense @ case_dense.T, some queries at a time, in one reused buffer."""
     (queries, width), cases = present.shape, values.shape[0]
     case_counts = np.bincount(values.indices, minlength=width)
-    frequent = np.bincount(present.indices, minlength=width) * case_counts > _DENSE_SHARE * queries * cases
-    left: np.ndarray = np.hstack([present[:, frequent].toarray(), dense], dtype=dtype, casting="unsafe")
-    right: np.ndarray = np.hstack([values[:, frequent].toarray(), case_dense], dtype=dtype, casting="unsafe")
-    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    query_counts = np.bincount(present.indices, minlength=width)
+    frequent = (query_counts * case_counts > _DENSE_SHARE * queries * cases) & (query_counts >= _DENSE_USES)
+    left, right = (
+        np.ascontiguousarray(np.hstack([sparse[:, frequent].astype(dtype).toarray(), rest.astype(dtype)]))
+        for sparse, rest in ((present, dense), (values, case_dense))
+    )
     rare = present[:, ~frequent]
     postings = values[:, ~frequent].astype(dtype).T.tocsr()
     work = offsets_of(case_counts[~frequent][rare.indices])[rare.indptr]

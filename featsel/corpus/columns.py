@@ -42,7 +42,8 @@ def count_unique_ids(frame: DataFrame) -> int:
     if example is not None:
         raise FeatselError(
             f"Duplicate ids: {example[:80]!r} is on more than one row ({repeated:,} such ids in all). "
-            "Remove the repeats, name a unique column with --id-col, or pass --id-col none to have ids derived."
+            "Remove the repeats, name a unique column with --id-col, "
+            "or pass --id-col none to have ids derived."
         )
     if repeated:
         raise FeatselError("Some rows have no id. Fill them in, or name another column with --id-col.")

@@ -114,7 +114,8 @@ def words_of(content: pa.Array | pa.ChunkedArray) -> Words:
         longest = pc.max(pc.utf8_length(content)).as_py()
         if longest > MAX_CHARACTERS:
             raise FeatselError(
-                f"A document has {longest:,} characters, and the limit is {MAX_CHARACTERS:,}. Shorten or split it."
+                f"A document has {longest:,} characters, and the limit is {MAX_CHARACTERS:,}. "
+                "Shorten or split it."
             )
     return split_words(content)
 

@@ -65,7 +65,8 @@ def evaluate(
         cleanup.callback(corpus.blocks.release)
         if len(corpus.classes) < 2:
             raise FeatselError(
-                f"Evaluating needs two or more classes, and there is one class, {corpus.classes[0]!r}. Check --label-col."
+                f"Evaluating needs two or more classes, and there is one class, {corpus.classes[0]!r}. "
+                "Check --label-col."
             )
         first: AbstractContextManager[Trial]
         if test is None:

@@ -26,7 +26,7 @@ from featsel.retrieval.cases import CaseBase, kept_name, with_terms
 from featsel.retrieval.explanation import with_details
 from featsel.retrieval.join import neighbour_frame
 from featsel.storage.results import column
-from featsel.storage.versions import Draft, Version
+from featsel.storage.versions import Draft, Store, Version
 
 _LEADING = ["query_id", "rank", "case_id", "similarity", "case_label", "predicted_label"]
 _RESERVED = {*_LEADING, "matched", "confidence", "excerpt"}
@@ -93,6 +93,7 @@ class CaseRetrieverModel(FittedStage, RetrievalParams):
     _defaults: Mapping[str, Any] = {"explain": True, "excerpts": False}
     _cases: CaseBase
     _origin: _Origin | None = None
+    _last_stored: tuple[str, int] | None = None  # the folder and version that the cases came from or went to
     _caches: tuple["_Cache", ...] = ()
 
     @property
@@ -177,6 +178,13 @@ class CaseRetrieverModel(FittedStage, RetrievalParams):
         shares = {name: given[f"concepts.{name}"] for name in names if f"concepts.{name}" in given}
         return replace(vocabulary, blend=replace(vocabulary.blend, **shares))
 
+    def _store(self, spark: SparkSession, store: Store, replaces: int) -> None:
+        # Saving over what another run added meanwhile would lose its cases, so that is refused.
+        if replaces and self._last_stored and self._last_stored[0] == store.root:
+            replaces = self._last_stored[1]
+        super()._store(spark, store, replaces)
+        self._last_stored = store.root, replaces + 1
+
     def _write_data(self, draft: Draft) -> dict[str, Any]:
         cases, origin = self._cases, self._origin
         if (
@@ -214,7 +222,7 @@ class CaseRetrieverModel(FittedStage, RetrievalParams):
         model._cases = CaseBase(
             frame, tuple(facts["kept"]), tuple(facts["labels"]), facts["count"], facts["term_count"]
         )
-        model._origin = _Origin(version)
+        model._origin, model._last_stored = _Origin(version), (version.store.root, version.number)
         return model
 
 
@@ -245,7 +253,8 @@ def _like(documents: DataFrame, cases: CaseBase) -> DataFrame:
             cast = F.expr(f"try_cast(cast({name} as string) as {kind.simpleString()})")
         if documents.where(cast.isNull() & (F.col(name).cast("string") != "")).head(1):
             raise FeatselError(
-                f"The model keeps the column {title!r} as {kind.simpleString()}, and some new values are not. "
+                f"The model keeps the column {title!r} as {kind.simpleString()}, "
+                "and some new values are not. "
                 "Convert them, or fit again."
             )
         documents = documents.withColumn(name, cast)

@@ -25,7 +25,15 @@ def test_a_missing_or_old_java_says_what_to_install(tmp_path, script, message):
 
 
 def test_the_demo_is_quiet_and_works_in_any_folder_and_locale(tmp_path):
-    done = new_process("-m", "featsel", "demo", "--output", "démo", cwd=tmp_path, env={"LC_ALL": "C"})
+    done = new_process(
+        "-m",
+        "featsel",
+        "demo",
+        "--output",
+        "démo",
+        cwd=tmp_path,
+        env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+    )
     assert done.returncode == 0, done.stderr
     assert "Suggested label: printing" in done.stdout and "resolution: " in done.stdout
     assert not any(noise in done.stderr for noise in ("WARN", "log4j", "\x1b", "\r"))

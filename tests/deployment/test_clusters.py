@@ -42,10 +42,11 @@ from featsel.cli.main import main
 
 address, tickets, folder = sys.argv[1:]
 data = read_corpus(SparkSession.builder.remote(address).getOrCreate(), tickets)
-Pipeline(stages=[TermExtractor(), TermSelector(method="base", numFeatures=3)]).fit(data).save(folder + "/pipeline")
+stages = [TermExtractor(), TermSelector(method="base", numFeatures=3)]
+Pipeline(stages=stages).fit(data).save(folder + "/pipeline")
 print("size", PipelineModel.load(folder + "/pipeline").transform(data).first().features.size)
 assert main(["rules", tickets, "--output", folder + "/rules.csv", "--min-support", "0.1"]) == 0
-assert main(["evaluate", tickets, "--output", folder + "/report", "--splits", "2", "--features", "3"]) == 0
+assert main(["evaluate", tickets, "--output", folder + "/report", "--splits=2", "--features=3"]) == 0
 """
 
 

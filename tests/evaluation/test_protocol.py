@@ -58,29 +58,21 @@ def test_splits_are_stratified_disjoint_and_independent_of_order():
 def test_a_trial_equals_fitting_each_count_on_the_training_part_alone(protocol):
     settings = settings_for(methods="boostgen", features="3,8", splits=1, train_share=0.5, protocol=protocol)
     ((trial, train, test),) = trials(synthetic(200, classes=3), settings)
-    confusions, learner = run_trial(trial, settings), None
+    confusions, gated = run_trial(trial, settings), protocol == "class-gated"
     for count in (3, 8):
-        learner = reference.Learner(train, gated=protocol == "class-gated")
+        learner = reference.Learner(train, gated)
         features = learner.boostgen(count)
+        cases, queries = ([widened(doc, features, learner) for doc in docs] for docs in (train, test))
+        similarity = reference.wkm_similarity([(head, []) for head, _ in features])
+        predicted = [reference.vote(reference.neighbours(doc, cases, similarity, 3)) for doc in queries]
+        expected = confusion_matrix([doc.label for doc in test], predicted)
+        assert (confusions["boostgen", count].toarray() == expected).all()
 
-        def similarity(query, case, features=features, learner=learner):
-            def widened(doc):
-                allowed = [f for f in features if not learner.gated or learner.predicts[f[0]] == doc.label]
-                return replace(
-                    doc,
-                    terms=doc.terms
-                    | {head for head, bodies in allowed if any(set(b) <= doc.terms for b in bodies)},
-                )
 
-            return reference.wkm_similarity([(head, []) for head, _ in features])(
-                widened(query), widened(case)
-            )
-
-        predicted = [reference.vote(reference.neighbours(doc, train, similarity, 3)) for doc in test]
-        assert (
-            confusions["boostgen", count].toarray()
-            == confusion_matrix([doc.label for doc in test], predicted)
-        ).all()
+def widened(doc, features, learner):
+    allowed = [f for f in features if not learner.gated or learner.predicts[f[0]] == doc.label]
+    heads = {head for head, bodies in allowed if any(set(body) <= doc.terms for body in bodies)}
+    return replace(doc, terms=doc.terms | heads)
 
 
 @pytest.mark.parametrize("method", [*METHODS, "lsi"])

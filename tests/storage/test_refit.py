@@ -58,10 +58,9 @@ def test_a_retrieve_that_has_begun_outlives_refits_and_a_late_add_is_refused(
     cli(*fit, "base")
     model, new = CaseRetrieverModel.load(str(tmp_path)), read_corpus(spark, queries)
     expected, pending = sorted(model.transform(new).collect()), model.transform(new)
-    store = versions.Store.at(spark, str(tmp_path), "model")
     cli(*fit, "df")
     cli(*fit, "tfidf")
     assert sorted(pending.collect()) == expected
     with pytest.raises(FeatselError, match="Another run changed"):
-        model.add(new)._store(spark, store, replaces=1)
+        model.add(new).write().overwrite().save(str(tmp_path))
     assert "tfidf" in cli("inspect", "--model", tmp_path).out

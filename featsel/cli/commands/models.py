@@ -21,7 +21,8 @@ def fit(run: Run) -> None:
     model = fit_model(run, run.arguments.input, run.store(run.arguments.model, KIND))
     method, features = model._vocabulary.method, len(model._vocabulary.features)
     say(
-        f"Fitted {method}: {features:,} features and {model.numCases:,} cases, stored in {run.arguments.model}"
+        f"Fitted {method}: {features:,} features and {model.numCases:,} cases, "
+        f"stored in {run.arguments.model}"
     )
 
 
@@ -64,7 +65,8 @@ def add(run: Run) -> None:
         grown._paramMap = {}
         _save(run, grown._with_params(version.manifest["params"]), version.store, version.number)
     say(
-        f"Added {new.count - replaced:,} cases and replaced {replaced:,}; {run.arguments.model} now has {grown.numCases:,}"
+        f"Added {new.count - replaced:,} cases and replaced {replaced:,}; "
+        f"{run.arguments.model} now has {grown.numCases:,}"
     )
 
 
@@ -79,7 +81,8 @@ def _refuse_other_rows(cases: CaseBase, new: CaseBase) -> None:
     )
     if clash:
         raise FeatselError(
-            f"The model has a different case under the derived id {clash[0][0]!r}, from a file of the same name. "
+            f"The model has a different case under the derived id {clash[0][0]!r}, "
+            "from a file of the same name. "
             "Name a column of ids with --id-col, rename the file, or pass --overwrite to replace those cases."
         )
 

@@ -253,7 +253,8 @@ def _other_names(loaded: Loaded, everything: bool) -> dict[str, str]:
 def _report(path: str, reading: Reading, aside: ResultPath | None) -> None:
     counts = reading.counts()
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reading.skipped.items()))
-    line = f"{path}: {counts['read']:,} rows read, {reading.used:,} used, {counts['read'] - reading.used:,} skipped"
+    skipped = counts["read"] - reading.used
+    line = f"{path}: {counts['read']:,} rows read, {reading.used:,} used, {skipped:,} skipped"
     line += f" ({reasons})" if reasons else ""
     if counts["ignored_files"]:
         line += f"; {counts['ignored_files']:,} hidden, system or readme files ignored"

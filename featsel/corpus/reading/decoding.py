@@ -70,7 +70,8 @@ def _codec(sample: bytes, name: str, encoding: str | None) -> tuple[str, str]:
     guess = guess_encoding(sample)
     if guess == "cp1252" and looks_non_western(sample):
         raise FeatselError(
-            f"{name} is neither UTF-8 nor Windows-1252. Name its encoding, such as --encoding cp1251 or shift_jis."
+            f"{name} is neither UTF-8 nor Windows-1252. Name its encoding, "
+            "such as --encoding cp1251 or shift_jis."
         )
     return guess, "strict" if guess.startswith(("utf-16", "utf-32")) else _WESTERN
 

@@ -15,8 +15,8 @@ from featsel.corpus.reading.records import (
     REPEATED_HEADER,
     Record,
     Table,
-    has_columns,
     header_names,
+    header_position,
     is_blank,
     malformed,
 )
@@ -126,7 +126,8 @@ def _dialect(sample: str, options: InputSettings) -> tuple[str, int]:
         rows = _rows(lines[first:], _HEADER_SEARCH, delimiter=delimiter, **_QUOTING[options.quoting])
         rows = [(first + above, cells) for above, cells in rows if not is_blank(cells)]
         rows = rows[:1] if options.header_row else rows
-        headers += [(len(c), delimiter, at) for at, c in rows if has_columns(c, options.text_cols)][:1]
+        if (position := header_position([cells for _, cells in rows], options.text_cols)) is not None:
+            headers.append((len(rows[position][1]), delimiter, rows[position][0]))
         for width, times in Counter(len(cells) for _, cells in rows).most_common(1):
             guesses.append(
                 ((width > 1, times, width), delimiter, next(a for a, c in rows if len(c) == width))

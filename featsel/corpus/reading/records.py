@@ -61,6 +61,20 @@ def has_columns(cells: Sequence[str], wanted: Sequence[str]) -> bool:
     return {name_key(name) for name in wanted} <= {name_key(cell) for cell in cells if len(cell) < 500}
 
 
+def header_position(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int | None:
+    """The first row that names the wanted columns, if all above it are narrower, as titles are.
+
+    Otherwise a record with the value `text` in some column would pass for the header.
+    """
+    widest = 0
+    for position, cells in enumerate(rows):
+        width = sum(bool(cell.strip()) for cell in cells)
+        if width > widest and has_columns(cells, wanted):
+            return position
+        widest = max(widest, width)
+    return None
+
+
 def missing_column(wanted: str, columns: Sequence[str], source: str, flag: str) -> FeatselError:
     found = ", ".join(repr(name[:40]) for name in columns[:30]) + (", ..." if len(columns) > 30 else "")
     error = FeatselError(

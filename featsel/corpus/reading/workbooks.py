@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from featsel.corpus.reading.records import EMPTY_ROW, Record, Table, has_columns, header_names, is_blank
+from featsel.corpus.reading.records import EMPTY_ROW, Record, Table, header_names, header_position, is_blank
 from featsel.errors import FeatselError
 from featsel.settings import InputSettings
 
@@ -52,8 +52,9 @@ def cell_text(value: Any) -> str:
 
 
 def _header_row(rows: list[list[str]], options: InputSettings) -> int | None:
-    places = [options.header_row - 1] if options.header_row else range(_HEADER_SEARCH)
-    return next((at for at in places if at < len(rows) and has_columns(rows[at], options.text_cols)), None)
+    first, count = (options.header_row - 1, 1) if options.header_row else (0, _HEADER_SEARCH)
+    position = header_position(rows[first : first + count], options.text_cols)
+    return None if position is None else first + position
 
 
 def _records(rows: list[list[str]], header: int) -> Iterator[Record]:

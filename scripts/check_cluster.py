@@ -1,0 +1,95 @@
+"""Prove the shipped archive on a real standalone cluster, losing an executor on the way.
+
+Run `scripts/package`, then `python -m scripts.check_cluster` with FEATSEL_CORPORA set.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pyspark
+
+from scripts.corpora import ROOT, corpus
+
+SPARK_HOME = pyspark.__path__[0]
+BARE_PATH = f"{sys.base_prefix}/bin:/usr/bin:/bin"
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"} | {"SPARK_LOCAL_IP": "127.0.0.1"}
+
+
+def submit(master: str, job: str, *flags: object, python: str = "./featsel.pex") -> subprocess.Popen[str]:
+    command = [f"{SPARK_HOME}/bin/spark-submit", "--properties-file", "conf/spark-standalone.properties"]
+    command += ["--master", master, "--executor-cores", "1", "--executor-memory", "2g"]
+    for setting in (
+        f"spark.pyspark.python={python}",
+        "spark.ui.enabled=false",
+        "spark.driver.host=127.0.0.1",
+    ):
+        command += ["--conf", setting]
+    command += [f"jobs/{job}.py", *map(str, flags), "--set", "engine.driver_budget_mb=0"]
+    environment = ENVIRONMENT | {"PATH": BARE_PATH, "SPARK_HOME": SPARK_HOME}
+    return subprocess.Popen(
+        command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def finish(job: subprocess.Popen[str], code: int = 0) -> str:
+    output = job.communicate()[0]
+    assert job.returncode == code, output[-4000:]
+    return output
+
+
+def featsel(*words: object) -> str:
+    command = [sys.executable, "-m", "featsel", *map(str, words), "--quiet"]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def kill_an_executor(state: Path) -> None:
+    """The one that our first worker started."""
+    (executor,) = psutil.Process(int((state / "worker1.pid").read_text())).children()
+    executor.kill()
+
+
+def check(master: str, folder: Path) -> None:
+    posts = corpus("20_newsgroups")
+    refusal = finish(submit(master, "fit", posts, "--model", folder / "none", python="python3"), code=2)
+    assert "has no featsel" in refusal
+    print("Without the archive, the executors have no featsel, and the job says so.", flush=True)
+
+    job, killed = submit(master, "fit", posts, "--model", folder / "cluster"), False
+    log = []
+    for line in job.stdout or ():
+        log.append(line)
+        if "Selecting features" in line and not killed:
+            kill_an_executor(folder / "state")
+            killed = True
+            print(f"Killed an executor at: {line.strip()}", flush=True)
+    assert job.wait() == 0, "".join(log[-40:])
+    assert killed and any("Lost executor" in line for line in log)
+    finish(
+        submit(master, "retrieve", posts, "--model", folder / "cluster", "--output", folder / "cluster.csv")
+    )
+
+    featsel("fit", posts, "--model", folder / "local")
+    featsel("retrieve", posts, "--model", folder / "local", "--output", folder / "local.csv")
+    models = [
+        json.loads(featsel("inspect", "--model", folder / name, "--json")) for name in ("cluster", "local")
+    ]
+    assert models[0] == models[1]
+    assert (folder / "cluster.csv").read_bytes() == (folder / "local.csv").read_bytes()
+    print("The cluster's model and results equal the local ones, byte for byte.")
+
+
+if __name__ == "__main__":
+    work = Path(tempfile.mkdtemp(prefix="featsel-cluster-"))
+    cluster = ENVIRONMENT | {"FEATSEL_CLUSTER_DIR": str(work / "state"), "PYTHON": sys.executable}
+    address = subprocess.check_output([ROOT / "scripts/cluster", "start"], env=cluster, text=True).strip()
+    try:
+        check(address, work)
+    finally:
+        subprocess.run([ROOT / "scripts/cluster", "stop"], env=cluster, check=True)
+    shutil.rmtree(work)
