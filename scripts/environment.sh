@@ -23,7 +23,7 @@ use_environment() {
   fi
   stamp="$folder/installed-$({ cat "$root/pyproject.toml"; echo "$@"; } | cksum | cut -d ' ' -f 1)"
   if [ ! -e "$stamp" ]; then
-    echo "Installing into $folder. PySpark is large, so the first time takes a few minutes." >&2
+    echo "Installing into $folder. The first time takes a few minutes." >&2
     "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
     touch "$stamp"
   fi
