@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from featsel import read_corpus
-from tests.support import read_csv
+from tests.support import read_csv, write_csv
 
 FORMAT_1 = Path(__file__).parent.parent / "fixtures" / "format-1"
 
@@ -26,8 +26,9 @@ def test_a_format_1_model_gives_its_results_and_takes_new_cases(cli, tmp_path, n
                 if is_number
                 else found[column] == value
             )
-    cli("add", FORMAT_1 / "queries.csv", "--model", model)
-    assert json.loads(cli("inspect", "--model", model, "--json").out)["cases"] == 93
+    new = write_csv(tmp_path / "new.csv", ["id", "text", "resolution"], [["new", "printer", "none yet"]])
+    cli("add", new, "--model", model)
+    assert json.loads(cli("inspect", "--model", model, "--json").out)["cases"] == 91
 
 
 def test_a_format_1_corpus_opens_whole(spark, cli, tmp_path):

@@ -55,7 +55,7 @@ def add(run: Run) -> None:
         renamed = {old: column(new) for old, new in zip(cases.kept, reading.kept, strict=True) if old != new}
         with run.stage("encoding"):
             model.setParams(inputCol=input_col)
-            new = model._as_cases(frame.withColumns(renamed), cases.kept)
+            new = model._as_cases(frame.withColumns(renamed) if renamed else frame, cases.kept)
             if reading.ids_are_row_numbers and not run.arguments.overwrite:
                 _refuse_other_rows(cases, new)
             grown = model._joined_by(new)

@@ -77,9 +77,13 @@ def header_position(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int
 
 def missing_column(wanted: str, columns: Sequence[str], source: str, flag: str) -> FeatselError:
     found = ", ".join(repr(name[:40]) for name in columns[:30]) + (", ..." if len(columns) > 30 else "")
-    error = FeatselError(
-        f"{source} has no column {wanted!r}. Its columns are: {found or 'none'}. Name one with {flag}."
+    # `add` has no flag for these: they are the model's.
+    remedy = (
+        "Every case needs each --keep-col of the fit, even if it is empty"
+        if flag == "--keep-col"
+        else f"Name one with {flag}"
     )
+    error = FeatselError(f"{source} has no column {wanted!r}. Its columns are: {found or 'none'}. {remedy}.")
     error._flag = flag
     return error
 
