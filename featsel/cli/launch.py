@@ -173,8 +173,7 @@ def check_java() -> None:
     needed = 8 if pyspark.__version__.startswith("3.") else 17
     remedy = (
         "Install Java 17 (apt install openjdk-17-jre-headless, brew install openjdk@17, "
-        "or from adoptium.net) "
-        "and put it on PATH or in JAVA_HOME."
+        "or from adoptium.net) and put it on PATH or in JAVA_HOME."
     )
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=os.path.join(home, "bin") if home else None)

@@ -254,8 +254,7 @@ def _like(documents: DataFrame, cases: CaseBase) -> DataFrame:
         if documents.where(cast.isNull() & (F.col(name).cast("string") != "")).head(1):
             raise FeatselError(
                 f"The model keeps the column {title!r} as {kind.simpleString()}, "
-                "and some new values are not. "
-                "Convert them, or fit again."
+                "and some new values are not. Convert them, or fit again."
             )
         documents = documents.withColumn(name, cast)
     return documents

@@ -111,6 +111,14 @@ def test_forms_give_the_clean_rows_and_the_same_row_numbers(form):
     ]
 
 
+@pytest.mark.parametrize(
+    ("form", "titles"), [("title", 1), ("padded title", 1), ("xlsx", 1), ("sep line", 0)]
+)
+def test_lines_above_the_header_are_accounted_for(form, titles):
+    name, data = FORMS[form]
+    assert [row["skipped"] for row in parse(data, name)].count("above the header") == titles
+
+
 def test_a_long_cell_and_a_late_change_of_encoding():
     rows = [(str(number), "long text " * 20_000, "x") for number in range(7)]
     assert cells(delimited(rows).encode() + "9,naïve,x".encode("cp1252")) == [*rows, ("9", "naïve", "x")]
@@ -261,6 +269,13 @@ def test_latin_1_news_a_mailbox_and_notes_that_only_look_like_mail():
     ]
     with pytest.raises(FeatselError, match=r"a\.pdf: the file is not text"):
         document(b"%PDF-1.4", "a.pdf")
+
+
+def test_a_form_with_a_subject_keeps_its_other_fields():
+    form = "Subject: Printer\nDate: Monday\nProblem: it jams on tray 2\n"
+    assert document(form.encode(), "ticket.txt") == form
+    for headers in ("", "X-Spam: yes\n", "From: a@example.org\nFolder: spam\n"):
+        assert document(f"Subject: Printer\n{headers}\nit jams".encode()) == "Printer\nit jams"
 
 
 @pytest.mark.parametrize(

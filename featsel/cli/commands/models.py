@@ -81,9 +81,8 @@ def _refuse_other_rows(cases: CaseBase, new: CaseBase) -> None:
     )
     if clash:
         raise FeatselError(
-            f"The model has a different case under the derived id {clash[0][0]!r}, "
-            "from a file of the same name. "
-            "Name a column of ids with --id-col, rename the file, or pass --overwrite to replace those cases."
+            f"The model has a different case under the derived id {clash[0][0]!r}, from a file of the same "
+            "name. Name a column of ids with --id-col, rename the file, or pass --overwrite to replace them."
         )
 
 

@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, BinaryIO, TextIO
 
 from featsel.corpus.reading.decoding import open_text
 from featsel.corpus.reading.records import (
+    ABOVE_HEADER,
     EMPTY_ROW,
     REPEATED_HEADER,
     Record,
@@ -45,10 +46,13 @@ def read_delimited(stream: BinaryIO, name: str, options: InputSettings) -> Table
         dialect |= _QUOTING["none"]
 
     lines = _Lines(text)
-    for _ in islice(lines, skipped):
-        pass
+    titles = [
+        Record(f"line {lines.number}", skipped=ABOVE_HEADER)
+        for line in islice(lines, skipped)
+        if not is_blank(line.split(delimiter)) and not _SEP_LINE.match(line)
+    ]
     header = next(csv.reader(lines, **dialect), [])
-    return Table(header_names(header), _records(lines, dialect, header))
+    return Table(header_names(header), chain(titles, _records(lines, dialect, header)))
 
 
 class _Lines:
@@ -84,7 +88,7 @@ def _records(lines: _Lines, dialect: dict[str, Any], header: list[str]) -> Itera
             yield Record(place, skipped=REPEATED_HEADER)
         elif len(cells) < least or not is_blank(cells[width:]):
             problem = (
-                f"the record has {len(cells)} fields and the header {width} "
+                f"the record has {len(cells)} field{'s' * (len(cells) != 1)} and the header {width} "
                 "(text with a delimiter or line break needs quotes; see also --delimiter and --quoting)"
             )
             yield malformed(place, problem, "".join(lines.held))

@@ -52,8 +52,8 @@ def _values(text: TextIO, name: str) -> Iterator[tuple[str, Any]]:
     def broken(problem: str, position: int) -> FeatselError:
         where = line + buffer.count("\n", at, position)
         return FeatselError(
-            f"{name}, line {where}: not valid JSON ({problem}). Mend it: "
-            "nothing after this place can be read."
+            f"{name}, line {where}: not valid JSON ({problem}). "
+            "Mend it: nothing after this place can be read."
         )
 
     def read_more() -> bool:

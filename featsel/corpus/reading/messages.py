@@ -17,7 +17,9 @@ from featsel.settings import MAX_CHARACTERS, InputSettings
 _LARGEST_FILE = 10 * MAX_CHARACTERS
 _BINARY = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEADER_BLOCK = re.compile(rb"(?:From [^\n]*\n)?(?:[!-9;-~]+:[^\n]*(?:\n|\Z)(?:[ \t][^\n]*\n)*)+")
-_MAIL_HEADER = re.compile(rb"^(subject|message-id|received|newsgroups|mime-version):", re.I | re.M)
+_HEADER_NAME = re.compile(rb"^([!-9;-~]+):", re.M)
+_TRANSPORT_HEADERS = {b"message-id", b"received", b"newsgroups", b"xref", b"mime-version"}
+_PLAIN_HEADER = re.compile(rb"subject|date|path|(x|content)-.*")
 _NEXT_MESSAGE = re.compile(rb"(?<=\n)(?=From \S+ [^\n]*\d{4}[^\n]*\n[!-9;-~]+:)")
 _INLINE_TAGS = frozenset(("a", "b", "i", "u", "em", "strong", "span", "font", "small", "big", "wbr", "mark"))
 _UNSEEN_TAGS = ("script", "style", "title")
@@ -54,8 +56,15 @@ def _records(data: bytes, name: str, options: InputSettings) -> Iterator[Record]
 
 
 def _is_mail(data: bytes, name: str) -> bool:
-    headers = _HEADER_BLOCK.match(data)
-    return headers is not None and (name.lower().endswith(".eml") or bool(_MAIL_HEADER.search(headers[0])))
+    """A form with the lines `Subject:` and `Problem:` is not mail: as a header, its problem would be lost."""
+    if not (headers := _HEADER_BLOCK.match(data)):
+        return False
+    names = set(_HEADER_NAME.findall(headers[0].lower()))
+    if name.lower().endswith(".eml") or names & _TRANSPORT_HEADERS:
+        return True
+    return b"subject" in names and (
+        bool(names & {b"from", b"to"}) or all(map(_PLAIN_HEADER.fullmatch, names))
+    )
 
 
 def _mail_text(message: Message, name: str, encoding: str | None, headers: tuple[str, ...]) -> str:

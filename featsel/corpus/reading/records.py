@@ -11,6 +11,7 @@ from featsel.errors import FeatselError
 MALFORMED = "malformed"
 EMPTY_ROW = "empty row"
 REPEATED_HEADER = "repeated header"
+ABOVE_HEADER = "above the header"
 
 
 class Record(NamedTuple):
@@ -77,12 +78,9 @@ def header_position(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int
 
 def missing_column(wanted: str, columns: Sequence[str], source: str, flag: str) -> FeatselError:
     found = ", ".join(repr(name[:40]) for name in columns[:30]) + (", ..." if len(columns) > 30 else "")
-    # `add` has no flag for these: they are the model's.
-    remedy = (
-        "Every case needs each --keep-col of the fit, even if it is empty"
-        if flag == "--keep-col"
-        else f"Name one with {flag}"
-    )
+    remedy = f"Name one with {flag}"
+    if flag == "--keep-col":
+        remedy += "; new cases for a model need all the columns that it keeps, even if they are empty"
     error = FeatselError(f"{source} has no column {wanted!r}. Its columns are: {found or 'none'}. {remedy}.")
     error._flag = flag
     return error

@@ -41,9 +41,8 @@ def parse_files(
         hidden = [entry for entry in entries if is_hidden_from_spark(entry)]
         if sum(entry.size for entry in hidden) > _SHIPPED_BYTES:
             raise FeatselError(
-                f"Spark cannot open files such as {hidden[0].path}, "
-                "and they are too large to pass through the "
-                "driver. Rename them without a colon or a leading underscore."
+                f"Spark cannot open files such as {hidden[0].path}, and they are too large to pass through "
+                "the driver. Rename them without a colon or a leading underscore."
             )
         seen = [entry for entry in entries if not is_hidden_from_spark(entry)]
         large = [entry for entry in seen if entry.size > WHOLE_FILE_BYTES and _has_lines(source, entry)]

@@ -5,7 +5,15 @@ import io
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from featsel.corpus.reading.records import EMPTY_ROW, Record, Table, header_names, header_position, is_blank
+from featsel.corpus.reading.records import (
+    ABOVE_HEADER,
+    EMPTY_ROW,
+    Record,
+    Table,
+    header_names,
+    header_position,
+    is_blank,
+)
 from featsel.errors import FeatselError
 from featsel.settings import InputSettings
 
@@ -58,6 +66,9 @@ def _header_row(rows: list[list[str]], options: InputSettings) -> int | None:
 
 
 def _records(rows: list[list[str]], header: int) -> Iterator[Record]:
+    for number, cells in enumerate(rows[:header], 1):
+        if not is_blank(cells):
+            yield Record(f"row {number}", skipped=ABOVE_HEADER)
     for number, cells in enumerate(rows[header + 1 :], header + 2):
         yield (
             Record(f"row {number}", skipped=EMPTY_ROW) if is_blank(cells) else Record(f"row {number}", cells)
