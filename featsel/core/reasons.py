@@ -15,7 +15,7 @@ _MOST_EVIDENCE = 2
 class Explainer:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary, blend = vocabulary, vocabulary.blend
-        self._weights = blend.term_weights if blend and blend.share < 1 else None
+        self._weights = vocabulary.word_weights if blend and blend.share < 1 else None
         self._clauses: dict[int, list[tuple[int, int, tuple[int, ...]]]] = defaultdict(list)
         for number, feature in enumerate(vocabulary.features if blend is None or blend.share else ()):
             for position, clause in enumerate(feature.clauses):
@@ -40,7 +40,8 @@ class Explainer:
                 through_rules.append(f"{self._word(head)}: {sides}")
 
         if (weights := self._weights) is not None:
-            shared = sorted(set(query).intersection(case), key=lambda term: (-weights[term], term))
+            both = (term for term in set(query).intersection(case) if weights[term])
+            shared = sorted(both, key=lambda term: (-weights[term], term))
             words = [term for term in shared if not self._term(term)[1]]
             pairs = [term for term in shared if self._term(term)[1] and " " in self._word(term)]
             # A lone stop word is worth naming only when it is all there is.

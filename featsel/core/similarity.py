@@ -30,16 +30,12 @@ class Vectors:
     def signatures(self) -> np.ndarray:
         """A 64-bit hash of each row, by which identical vectors are scored once."""
         running = np.r_[np.uint64(0), np.cumsum(mix(np.arange(self.present.shape[1]))[self.present.indices])]
-        signatures = np.diff(running[self.present.indptr])
-        if not self.present.shape[1]:
-            salts = mix(np.arange(self.dense.shape[1]), seed=1)
-            signatures = mix(self.dense.view(np.uint64) ^ salts).sum(axis=1, dtype=np.uint64)
-        return signatures
+        salts = mix(np.arange(self.dense.shape[1]), seed=1)
+        dense = mix(self.dense.view(np.uint64) ^ salts).sum(axis=1, dtype=np.uint64)
+        return np.diff(running[self.present.indptr]) + dense
 
 
 class Space(Protocol):
-    """A similarity. Where `present` has columns, it determines the rest of a vector."""
-
     @property
     def weights(self) -> np.ndarray | None:
         """Column weights of a cosine space; None for the WKM similarity."""
@@ -62,35 +58,38 @@ class PresenceSpace:
 class BlendSpace:
     clauses: Clauses
     blend: Blend
+    word_weights: np.ndarray
 
     @property
     def weights(self) -> np.ndarray:
-        return self.blend.term_weights if self._word_share else np.zeros(0)
+        return self.word_weights[self._word_terms]
+
+    @property
+    def _word_terms(self) -> np.ndarray:
+        return np.flatnonzero(self.word_weights * self._word_share)
 
     @property
     def _word_share(self) -> float:
         return (1 - self.blend.share) * (1 - self.blend.class_share)
 
     def vectors(self, block: Block) -> Vectors:
-        blend, present = self.blend, block.matrix()
-        scales = unit_scales(present, blend.term_weights)
-        parts = [np.zeros((len(block), 0))]
+        blend, parts = self.blend, [np.zeros((len(block), 0))]
         if blend.share:
             concepts = np.c_[self.clauses.counts(block).toarray(), np.full(len(block), blend.constant)]
             parts.append(np.sqrt(blend.share) * unit_rows(concepts))
         if blend.class_weights is not None:
-            profiles = class_profiles(block, scales, blend.term_weights, blend.class_weights)
+            profiles = class_profiles(block, blend.term_weights, blend.class_weights)
             parts.append(np.sqrt((1 - blend.share) * blend.class_share) * profiles)
-        if not self._word_share:
-            present = sp.csr_matrix((len(block), 0))
+        present = block.columns(self._word_terms).matrix()
+        scales = np.sqrt(self._word_share) * unit_scales(present, self.weights)
         evidence = self.clauses.features if blend.share else 0
-        return Vectors(present, np.sqrt(self._word_share) * scales, np.hstack(parts), evidence)
+        return Vectors(present, scales, np.hstack(parts), evidence)
 
 
 def space_of(vocabulary: Vocabulary, gated: bool = False) -> Space:
     if vocabulary.blend is None:
         return PresenceSpace(vocabulary.clauses, gated)
-    return BlendSpace(vocabulary.clauses, vocabulary.blend)
+    return BlendSpace(vocabulary.clauses, vocabulary.blend, vocabulary.word_weights)
 
 
 def unit_scales(present: sp.csr_matrix, weights: np.ndarray) -> np.ndarray:
@@ -104,10 +103,10 @@ def unit_vectors(block: Block, weights: np.ndarray) -> sp.csr_matrix:
     return matrix
 
 
-def class_profiles(block: Block, scales: np.ndarray, weights: np.ndarray, model: ClassWeights) -> np.ndarray:
+def class_profiles(block: Block, weights: np.ndarray, model: ClassWeights) -> np.ndarray:
     """Unit vectors that point at the classes which a document's words suggest. Labels are not read."""
     known = block.columns(model.terms).matrix()
     known.data = weights[model.terms][known.indices]
-    scores = scales[:, None] * (known @ model.weights)
+    scores = unit_scales(block.matrix(), weights)[:, None] * (known @ model.weights)
     # With no known word a document suggests nothing, rather than every class a little.
     return unit_rows(softmax(model.sharpness * scores, axis=1)) * (np.diff(known.indptr) > 0)[:, None]

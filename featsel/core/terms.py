@@ -1,4 +1,4 @@
-"""From words to terms: stop words, stems and, for short texts, phrases."""
+"""From words to terms: stop words, stems and, for short texts, phrases and pieces of words."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,10 @@ from featsel.core.words import Words
 
 # Phrase terms start with a character that no word holds, so they never collide with stems.
 PHRASE_MARK = "+"
+PIECE_MARK = PHRASE_MARK + "#"
+_PIECE_SIZES = (3, 4)
+# Past this, a word is more likely a code or a hash, and its pieces are noise.
+_LONGEST_CUT = 24
 
 
 @dataclass(frozen=True)
@@ -55,23 +59,25 @@ def term_lists(words: Words, rules: TextRules) -> pa.Array:
 
 
 def term_bags(words: Words, rules: TextRules, phrases: bool = False) -> TermBags:
-    """With `phrases`, stop words and pairs of adjacent words are terms too."""
+    """With `phrases`, stop words, pairs of adjacent words and pieces of words are terms too."""
     stems, stopped = stem(words.dictionary, rules.language), _stopped(words, rules)
     plain = _bags(words.where(~stopped[words.codes]), stems)
     if not phrases:
         return plain
-    stops = _bags(words.where(stopped[words.codes]), stems)
-    parts = [plain, stops, _pair_bags(words, stems)]
-    terms = [plain.terms, *(_marked(part.terms) for part in parts[1:])]
-    spellings = [part.spellings.set_column(0, "term", _marked(part.spellings["term"])) for part in parts[1:]]
+    stops = _bags(words.where(stopped[words.codes]), _marked(stems))
+    parts = [plain, stops, _pair_bags(words, stems), _piece_bags(words)]
     matrix = sp.hstack([_matrix(part.indptr, part.indices, len(part.terms)) for part in parts], format="csr")
     return TermBags(
-        pa.concat_arrays(terms),
+        pa.concat_arrays([part.terms for part in parts]),
         matrix.indptr,
         matrix.indices,
         plain.lengths,
-        pa.concat_tables([plain.spellings, *spellings]),
+        pa.concat_tables([part.spellings for part in parts]),
     )
+
+
+def has_mark(terms: pa.Array, mark: str) -> np.ndarray:
+    return pc.starts_with(terms, mark).to_numpy(zero_copy_only=False)
 
 
 def sum_spellings(spellings: pa.Table) -> pa.Table:
@@ -93,8 +99,8 @@ def _stopped(words: Words, rules: TextRules) -> np.ndarray:
     return pc.is_in(words.dictionary, pa.array(rules.stop_words, pa.string())).to_numpy(zero_copy_only=False)
 
 
-def _marked(terms: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(PHRASE_MARK, terms, "")
+def _marked(terms: pa.Array, mark: str = PHRASE_MARK) -> pa.Array:
+    return pc.binary_join_element_wise(mark, terms, "")
 
 
 def _matrix(indptr: np.ndarray, indices: np.ndarray, width: int) -> sp.csr_matrix:
@@ -130,6 +136,21 @@ def _pair_bags(words: Words, stems: pa.Array) -> TermBags:
     def joined(dictionary: pa.Array) -> pa.Array:
         return pc.binary_join_element_wise(dictionary.take(pairs // size), dictionary.take(pairs % size), " ")
 
-    return _bags(
-        Words(joined(words.dictionary), codes, np.searchsorted(places, words.offsets)), joined(stems)
-    )
+    offsets = np.searchsorted(places, words.offsets)
+    return _bags(Words(joined(words.dictionary), codes, offsets), _marked(joined(stems)))
+
+
+def _piece_bags(words: Words) -> TermBags:
+    """Runs of letters in `<word>`, which a misspelt or unknown word shares with known ones."""
+    padded = pc.binary_join_element_wise("<", words.dictionary, ">", "")
+    lengths = np.minimum(pc.utf8_length(padded).to_numpy(), _LONGEST_CUT)
+    owners, pieces = [], []
+    for size in _PIECE_SIZES:
+        for start in range(_LONGEST_CUT - size + 1):
+            owners.append(np.flatnonzero(lengths >= start + size))
+            pieces.append(pc.utf8_slice_codeunits(padded.take(owners[-1]), start, start + size))
+    encoded = pc.dictionary_encode(pa.concat_arrays(pieces))
+    distinct, places = encoded.dictionary, (np.concatenate(owners), encoded.indices.to_numpy())
+    of_words = sp.csr_matrix((np.ones(len(encoded), bool), places), shape=(len(padded), len(distinct)))
+    of_documents = _matrix(words.offsets, words.codes, len(padded)) @ of_words
+    return _bags(Words(distinct, of_documents.indices, of_documents.indptr), _marked(distinct, PIECE_MARK))

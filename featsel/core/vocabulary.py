@@ -1,5 +1,6 @@
 """What every selection method returns."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from featsel.core.block import NO_LABEL, Block
+from featsel.core.terms import PIECE_MARK, has_mark
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Feature:
     def clauses(self) -> list[tuple[int, ...]]:
         """The feature is on in a document that has all the terms of any clause."""
         return [(self.head,), *(rule.body for rule in self.rules)]
+
+    def renumbered(self, numbers: Mapping[int, int] | Sequence[int]) -> "Feature":
+        rules = tuple(replace(rule, body=tuple(numbers[term] for term in rule.body)) for rule in self.rules)
+        return replace(self, head=numbers[self.head], rules=rules)
 
 
 @dataclass(frozen=True)
@@ -73,14 +79,7 @@ class Vocabulary:
             return self
         used = sorted({term for feature in self.features for clause in feature.clauses for term in clause})
         number = {term: position for position, term in enumerate(used)}
-        features = tuple(
-            replace(
-                feature,
-                head=number[feature.head],
-                rules=tuple(replace(r, body=tuple(number[t] for t in r.body)) for r in feature.rules),
-            )
-            for feature in self.features
-        )
+        features = tuple(feature.renumbered(number) for feature in self.features)
         return replace(self, terms=self.terms.take(used), words=self.words.take(used), features=features)
 
     def described(self) -> list[dict[str, Any]]:
@@ -100,6 +99,12 @@ class Vocabulary:
             }
             for feature in self.features
         ]
+
+    @cached_property
+    def word_weights(self) -> np.ndarray:
+        """A blend's weights in the word vector. Pieces of words inform the class profile alone."""
+        assert self.blend is not None
+        return self.blend.term_weights * ~(has_mark(self.terms, PIECE_MARK) & self.phrases)
 
     @cached_property
     def clauses(self) -> "Clauses":

@@ -20,6 +20,7 @@ from featsel.core.terms import (
     TermBags,
     TextRules,
     frequent_terms,
+    has_mark,
     sum_spellings,
     term_bags,
 )
@@ -55,7 +56,7 @@ class Corpus:
         return replace(self, blocks=blocks, terms=self.terms.take(kept), words=self.words.take(kept))
 
     def is_phrase(self) -> np.ndarray:
-        return pc.starts_with(self.terms, PHRASE_MARK).to_numpy(zero_copy_only=False) & self.phrases
+        return has_mark(self.terms, PHRASE_MARK) & self.phrases
 
 
 @dataclass(frozen=True)
@@ -141,10 +142,8 @@ def encode_corpus(
         _check_classes(len(classes))
         if wants_phrases and wants_phrases(length / count):
             tokens.release()
-            tokens, phrases = (
-                _tokenised(documents, rules, True, engine).settled(engine, "finding phrases"),
-                True,
-            )
+            phrases = True
+            tokens = _tokenised(documents, rules, phrases, engine).settled(engine, "finding phrases")
         terms, words = _vocabulary(tokens, settings.text.min_df)
         log.info("%s documents, %s terms, %d classes", f"{count:,}", f"{len(terms):,}", len(classes))
         blocks = in_full_blocks(tokens.map(lambda block: block.encoded(terms, classes)), engine)

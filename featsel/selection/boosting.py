@@ -24,7 +24,7 @@ class Boosting:
     def __init__(self, training: Training, by_committee: bool) -> None:
         self.training = training
         self.counts, self.totals = training.counts, training.totals  # under the current weights
-        self.unused = ~training.corpus.is_phrase()
+        self.unused = np.ones(len(training.frequencies), bool)
         self.history = History(uuid.uuid4().hex, training.corpus.documents, by_committee)
         self.leaders = np.zeros(0, np.int64)
         numbers = sp.csr_matrix(

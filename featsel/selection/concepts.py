@@ -19,6 +19,16 @@ _LEAST_CONCENTRATION = 0.1
 
 
 def concepts(training: Training) -> Vocabulary:
+    settings, is_word = training.settings.concepts, ~training.corpus.is_phrase()
+    numbers = np.flatnonzero(is_word).tolist()
+    features = [feature.renumbered(numbers) for feature in _features(training.with_terms(is_word))]
+    weights = _term_weights(training)
+    model = fit_class_weights(training, weights) if settings.class_share else None
+    blend = Blend(weights, settings.share, settings.constant, settings.class_share if model else 0.0, model)
+    return training.corpus.vocabulary("concepts", features, blend)
+
+
+def _features(training: Training) -> list[Feature]:
     settings, features = training.settings.concepts, []
     evidence = _evidence(training)
     with Boosting(training, by_committee=False) as boosting:
@@ -28,11 +38,7 @@ def concepts(training: Training) -> Vocabulary:
             stump = boosting.stump(feature)
             boosting.add(stump.reweighting(stump.error, len(training.totals), settings.damping))
             features.append(feature)
-
-    weights = _term_weights(training)
-    model = fit_class_weights(training, weights) if settings.class_share else None
-    blend = Blend(weights, settings.share, settings.constant, settings.class_share if model else 0.0, model)
-    return training.corpus.vocabulary("concepts", features, blend)
+    return features
 
 
 def _evidence(training: Training) -> np.ndarray:

@@ -30,6 +30,11 @@ class Training:
             return np.full(len(self.frequencies), NO_LABEL)
         return predictive_classes(self.counts, self.totals)
 
+    def with_terms(self, keep: np.ndarray) -> "Training":
+        """Only the terms where the mask `keep` is true."""
+        corpus = self.corpus.with_terms(keep)
+        return replace(self, corpus=corpus, frequencies=self.frequencies[keep], counts=self.counts[keep])
+
     def best(self, scores: np.ndarray, *tie_breaks: np.ndarray) -> list[Feature]:
         """The terms with the highest scores, as many as the settings ask for."""
         selection, order = self.settings.selection, best_first(scores, *tie_breaks)
@@ -68,17 +73,15 @@ def training_set(corpus: Corpus, method: str, settings: Settings, gated: bool = 
         )
         totals, counts = np.zeros(0), sp.csr_matrix((len(frequencies), 0))
 
-    phrases, is_phrase = (
-        corpus.phrases and wants_phrases(method, length / documents, settings),
-        corpus.is_phrase(),
-    )
+    phrases = corpus.phrases and wants_phrases(method, length / documents, settings)
+    is_phrase = corpus.is_phrase()
     keep = (frequencies >= min_df) & (phrases | ~is_phrase)
     if not (keep & ~is_phrase).any():
         raise no_terms_left(min_df)
-    corpus = replace(corpus.with_terms(keep), documents=documents, phrases=phrases)
+    corpus = replace(corpus, documents=documents, phrases=phrases)
     return Training(
-        corpus, settings, frequencies[keep], counts[keep].astype(float), totals.astype(float), gated
-    )
+        corpus, settings, frequencies, counts.astype(float), totals.astype(float), gated
+    ).with_terms(keep)
 
 
 def _length(block: Block) -> int:

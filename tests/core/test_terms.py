@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from featsel.core.terms import TextRules, frequent_terms, stem, term_bags, term_lists
+from featsel.core.terms import PIECE_MARK, TextRules, frequent_terms, stem, term_bags, term_lists
 from featsel.core.words import Words, split_words
 
 ENGLISH = TextRules("english", ("the", "do", "not", "up"))
@@ -71,7 +71,21 @@ def test_stop_words_go_before_stemming():
 
 
 def test_phrases_stay_within_a_document():
-    assert bags(["topping up", "", "cards"], phrases=True) == [["+top up", "+up", "top"], [], ["card"]]
+    found = bags(["topping up", "", "cards"], phrases=True)
+    whole_words = [[term for term in terms if not term.startswith(PIECE_MARK)] for terms in found]
+    assert whole_words == [["+top up", "+up", "top"], [], ["card"]]
+
+
+@given(st.lists(st.text("abéя ", max_size=40), min_size=1, max_size=4))
+def test_pieces_are_the_runs_of_three_and_four_characters_of_each_word(texts):
+    for text, terms in zip(texts, bags(texts, phrases=True), strict=True):
+        padded = [f"<{word}>"[:24] for word in text.split() if len(word) > 1]
+        runs = {
+            word[at : at + size] for word in padded for size in (3, 4) for at in range(len(word) - size + 1)
+        }
+        assert [term for term in terms if term.startswith(PIECE_MARK)] == sorted(
+            PIECE_MARK + run for run in runs
+        )
 
 
 def test_a_term_is_shown_as_its_commonest_word():

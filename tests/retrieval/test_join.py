@@ -74,6 +74,17 @@ def test_true_wrong_and_absent_query_labels_give_the_same_results(spark, method)
     assert found[0] == found[1] == found[2]
 
 
+def test_misspelt_words_lead_to_their_class_and_are_not_claimed_as_shared(spark):
+    texts = {"print": "printer cartridge", "net": "wireless network", "login": "password account"}
+    rows = [(f"{label}{n}", f"{text} x{n}", label) for label, text in texts.items() for n in range(5)]
+    model = CaseRetriever(numFeatures=3).fit(spark.createDataFrame(rows, ["id", "text", "label"]))
+    misspelt = [("print", "printr cartrige"), ("net", "wirless netwrok"), ("login", "pasword acount")]
+    found = model.transform(spark.createDataFrame(misspelt, ["id", "text"])).collect()
+    assert len(found) == 9
+    assert all(row.case_label == row.query_id and row.matched == "(nothing shared)" for row in found)
+    assert all(feature["term"].isalnum() for feature in model.features)
+
+
 def test_a_model_without_labels_finds_cases_and_predicts_nothing(spark):
     model = CaseRetriever(method="rar", numFeatures=10).fit(frame_of(spark, CASES).drop("label"))
     rows = model.transform(frame_of(spark, QUERIES).select("text")).collect()
