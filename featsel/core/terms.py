@@ -1,6 +1,8 @@
 """From words to terms: stop words, stems and, for short texts, phrases and pieces of words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +26,11 @@ class TextRules:
 
     language: str = "none"
     stop_words: tuple[str, ...] = ()
+    own_list: bool = False  # words that the user listed count nowhere, not even in phrases
+
+    @staticmethod
+    def from_json(facts: Mapping[str, Any]) -> "TextRules":
+        return TextRules(facts["language"], tuple(facts["stop_words"]), facts["own_list"])
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,11 @@ def term_lists(words: Words, rules: TextRules) -> pa.Array:
 def term_bags(words: Words, rules: TextRules, phrases: bool = False) -> TermBags:
     """With `phrases`, stop words, pairs of adjacent words and pieces of words are terms too."""
     stems, stopped = stem(words.dictionary, rules.language), _stopped(words, rules)
-    plain = _bags(words.where(~stopped[words.codes]), stems)
+    kept = words.where(~stopped[words.codes])
+    plain = _bags(kept, stems)
     if not phrases:
         return plain
+    words = kept if rules.own_list else words
     stops = _bags(words.where(stopped[words.codes]), _marked(stems))
     parts = [plain, stops, _pair_bags(words, stems), _piece_bags(words)]
     matrix = sp.hstack([_matrix(part.indptr, part.indices, len(part.terms)) for part in parts], format="csr")

@@ -50,8 +50,7 @@ def frame(spark: SparkSession, version: Version) -> DataFrame:
 
 
 def rules_of(version: Version) -> TextRules:
-    text = version.manifest["text"]
-    return TextRules(text["language"], tuple(text["stop_words"]))
+    return TextRules.from_json(version.manifest["text"])
 
 
 def options_for(version: Version, options: InputSettings) -> InputSettings:

@@ -21,7 +21,8 @@ def text_rules(language: str, stop_words: Iterable[str] | None) -> TextRules:
             f"There is no stemmer for the language {language!r}. {suggestion(language, languages())}"
         )
     words = _default_stop_words(language) if stop_words is None else stop_words
-    return TextRules(language, tuple(sorted({fold(word.strip()) for word in words} - {""})))
+    listed = tuple(sorted({fold(word.strip()) for word in words} - {""}))
+    return TextRules(language, listed, own_list=stop_words is not None)
 
 
 @cache

@@ -65,7 +65,7 @@ def content_of(dataset: DataFrame, name: str | None) -> Content:
     if not made or made["words"] not in dataset.columns:
         return Content(field, are_terms=True)
     # The words give the same terms, and also the spellings that people are shown.
-    return Content(dataset.schema[made["words"]], TextRules(made["language"], tuple(made["stop_words"])))
+    return Content(dataset.schema[made["words"]], TextRules.from_json(made))
 
 
 def text_or_null(value: Column | None) -> Column:

@@ -118,7 +118,7 @@ def write_vocabulary(draft: Draft, vocabulary: Vocabulary, rules: TextRules) -> 
 def read_vocabulary(version: Version) -> tuple[Vocabulary, TextRules]:
     if "vocabulary" not in version.manifest:
         raise wrong_class(version, "fitted model")
-    files, text = version.manifest["vocabulary"], version.manifest["text"]
+    files = version.manifest["vocabulary"]
     facts, terms = json.loads(version.read(files["features"])), _table(version.read(files["terms"]))
     features = tuple(
         Feature(
@@ -143,7 +143,7 @@ def read_vocabulary(version: Version) -> tuple[Vocabulary, TextRules]:
         blend,
         facts["phrases"],
     )
-    return vocabulary, TextRules(text["language"], tuple(text["stop_words"]))
+    return vocabulary, TextRules.from_json(version.manifest["text"])
 
 
 def _parquet(table: pa.Table) -> bytes:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from featsel.core.terms import PIECE_MARK, TextRules, frequent_terms, stem, term_bags, term_lists
 from featsel.core.words import Words, split_words
+from featsel.corpus.stop_words import text_rules
 
 ENGLISH = TextRules("english", ("the", "do", "not", "up"))
 
@@ -86,6 +87,12 @@ def test_pieces_are_the_runs_of_three_and_four_characters_of_each_word(texts):
         assert [term for term in terms if term.startswith(PIECE_MARK)] == sorted(
             PIECE_MARK + run for run in runs
         )
+
+
+def test_a_users_own_stop_words_count_nowhere():
+    rules = text_rules("english", ["ACME"])
+    with_it, without = bags(["printer acme jams", "printer jams"], rules, phrases=True)
+    assert with_it == without and "+printer jam" in with_it
 
 
 def test_a_term_is_shown_as_its_commonest_word():

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from featsel.cli.commands.stages import selection_params, stage_input
+from featsel.cli.commands.stages import selection_params, stage_input, text_params
 from featsel.cli.run import Run, documents_of
 from featsel.cli.terminal import say, show_table
 from featsel.core.arrays import PLACES
@@ -24,12 +24,7 @@ def prepare(run: Run) -> None:
     replaces = store.check_writable(run.arguments.overwrite)
     reading = run.read_some(run.arguments.input, everything=True, keep_empty=True, outputs=[store.root])
     rules = run.text_rules(reading)
-    extractor = TermExtractor(
-        outputCol=prepared.TERMS,
-        wordsCol=prepared.WORDS,
-        language=rules.language,
-        stopWords=list(rules.stop_words),
-    )
+    extractor = TermExtractor(outputCol=prepared.TERMS, wordsCol=prepared.WORDS, **text_params(rules))
     aliases = {
         "text": list(options.text_cols),
         "label": [options.label_from_path or options.label_col or "label"],

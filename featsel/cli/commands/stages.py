@@ -37,6 +37,10 @@ def stage_input(reading: Reading, rules: TextRules) -> tuple[DataFrame, str]:
     return reading.frame.select("*", terms), prepared.TERMS
 
 
+def text_params(rules: TextRules) -> dict[str, Any]:
+    return {"language": rules.language, "stopWords": list(rules.stop_words) if rules.own_list else None}
+
+
 def selection_params(run: Run, rules: TextRules, input_col: str) -> dict[str, Any]:
     settings = {
         key: value
@@ -44,12 +48,7 @@ def selection_params(run: Run, rules: TextRules, input_col: str) -> dict[str, An
         if key in REMEMBERED
         or not key.startswith(("input.", "evaluate.", "text.stop_words", "text.language"))
     }
-    return {
-        "inputCol": input_col,
-        "language": rules.language,
-        "stopWords": list(rules.stop_words),
-        "settings": settings,
-    }
+    return {"inputCol": input_col, **text_params(rules), "settings": settings}
 
 
 @contextmanager
