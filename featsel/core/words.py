@@ -32,8 +32,12 @@ class _Separators(dict[int, str]):
             replacement = f" {character} "
         elif (category == "Cf" and character != "\u200b") or "\ufe00" <= character <= "\ufe0f":
             replacement = ""  # soft hyphens, joiners and variation selectors are not seen
+        elif category[0] == "L" or category == "Nd":
+            # Ligatures from PDFs and full-width forms are their plain letters.
+            plain = unicodedata.normalize("NFKC", character)
+            replacement = "".join(part for part in plain if unicodedata.category(part)[0] in "LMN")
         else:
-            replacement = character if category[0] in "LMN" else " "
+            replacement = character if category[0] in "MN" else " "
         self[code] = replacement
         return replacement
 

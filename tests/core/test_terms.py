@@ -62,6 +62,10 @@ def test_scripts(text, expected):
     assert words(text) == [expected]
 
 
+def test_ligatures_and_full_width_forms_are_their_plain_letters():
+    assert words("ﬁle ＶＰＮ２ ﾌﾟﾘﾝﾀ Acme™") == words("file vpn2 プリンタ acme")
+
+
 def test_a_slice_of_an_array_is_read_from_its_offset():
     assert split_words(pa.array(["one", "Two", "three"]).slice(1, 1)).to_lists().to_pylist() == [["two"]]
 
