@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import dropwhile
 
 import numpy as np
 import pyarrow as pa
@@ -114,7 +115,9 @@ def _fold_ascii(texts: pa.Array) -> pa.Array:
 def _words_of(chunk: str) -> list[str]:
     words: list[str] = []
     for run in fold(chunk.translate(_SEPARATORS)).split():
-        for position, part in enumerate(_UNSPACED.split(run)):
+        # An accent that sat on a symbol is no part of the next word.
+        letters = "".join(dropwhile(unicodedata.combining, run))
+        for position, part in enumerate(_UNSPACED.split(letters)):
             if position % 2:
                 words += [part[start : start + 2] for start in range(max(len(part) - 1, 1))]
             elif any(map(str.isalpha, part)) if len(part) > 1 else part and part in SYMBOLS:

@@ -55,6 +55,7 @@ def test_composed_and_decomposed_text_have_the_same_words(text):
             ["istanbul", "cooperate", "no", "break", "quoted"],
         ),
         ("\x1b[1;31mERROR\x1b[0m disk", ["error", "disk"]),
+        ("size=\u0338zero", ["size", "zero"]),
         (None, []),
     ],
 )
