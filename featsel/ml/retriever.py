@@ -146,18 +146,11 @@ class CaseRetrieverModel(FittedStage, RetrievalParams):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         settings, cases, vocabulary = self._settings(), self._cases, self._blended()
-        content, k = content_of(dataset, self._get("inputCol")), settings.retrieval.k
+        content = content_of(dataset, self._get("inputCol"))
         queries = dataset.select(ids_of(dataset, self._get("idCol"), content), content.column)
         with step(dataset.sparkSession, "counting the queries"):
             count = count_unique_ids(queries)
-        log.info(
-            "%s queries × %s cases = %s comparisons",
-            *(f"{n:,}" for n in (count, cases.count, count * cases.count)),
-        )
-        if k > cases.count:
-            log.warning(
-                "There are only %d cases, so each query gets that many rows and not %d", cases.count, k
-            )
+        k = self._announced(count, cases.count)
 
         queries = with_terms(queries, content.encoder(vocabulary, self._rules), settings.engine)
         found = neighbour_frame(queries, count, cases, vocabulary, k, settings.engine)
@@ -166,8 +159,18 @@ class CaseRetrieverModel(FittedStage, RetrievalParams):
             found = with_details(
                 found, count * k, queries, cases, vocabulary if explain else None, settings.engine
             )
-        kept = [F.col(kept_name(at)).alias(name) for at, name in enumerate(_output_names(cases.kept))]
+        kept = [F.col(kept_name(at)).alias(name) for at, name in enumerate(output_names(cases.kept))]
         return found.select(*_LEADING, *["matched"] * explain, *kept, "confidence", *["excerpt"] * excerpts)
+
+    def _announced(self, queries: int, cases: int) -> int:
+        """Says how large the join is, and returns the rows that each query gets."""
+        k = self._settings().retrieval.k
+        log.info(
+            "%s queries × %s cases = %s comparisons", *(f"{n:,}" for n in (queries, cases, queries * cases))
+        )
+        if k > cases:
+            log.warning("There are only %d cases, so each query gets that many rows and not %d", cases, k)
+        return min(k, cases)
 
     def _blended(self) -> Vocabulary:
         """The shares of a `concepts` model can be changed after fitting."""
@@ -214,10 +217,18 @@ class CaseRetrieverModel(FittedStage, RetrievalParams):
         return {**content, "cases": facts}
 
     @classmethod
-    def _from_version(cls, spark: SparkSession, version: Version) -> Self:
+    def _without_cases(cls, version: Version) -> Self:
+        """All of a stored model that needs no Spark."""
         if "cases" not in version.manifest:
             raise wrong_class(version, cls.__name__)
-        model, facts = cls._of(*read_vocabulary(version))._restored(version), version.manifest["cases"]
+        return cls._of(*read_vocabulary(version))._restored(version)
+
+    @classmethod
+    def _from_version(cls, spark: SparkSession, version: Version) -> Self:
+        return cls._without_cases(version)._with_cases(spark, version)
+
+    def _with_cases(self, spark: SparkSession, version: Version) -> Self:
+        model, facts = self.copy(), version.manifest["cases"]
         frame = version.frame(spark, facts["segments"], T.StructType.fromJson(facts["schema"]))
         model._cases = CaseBase(
             frame, tuple(facts["kept"]), tuple(facts["labels"]), facts["count"], facts["term_count"]
@@ -260,7 +271,7 @@ def _like(documents: DataFrame, cases: CaseBase) -> DataFrame:
     return documents
 
 
-def _output_names(kept: tuple[str, ...]) -> list[str]:
+def output_names(kept: tuple[str, ...]) -> list[str]:
     taken, names = set(_RESERVED), []
     for name in kept:
         while name.lower() in taken:

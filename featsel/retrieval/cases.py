@@ -9,7 +9,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from featsel.corpus.encoding import Encoder, text_chunks
+from featsel.core.arrays import id_keys
+from featsel.core.block import Block
+from featsel.corpus.encoding import Encoder, label_numbers, text_chunks, whole
 from featsel.corpus.session import step
 from featsel.settings import EngineSettings
 
@@ -65,7 +67,9 @@ def with_terms(documents: DataFrame, encoder: Encoder, engine: EngineSettings) -
     return documents.mapInArrow(encode, T.StructType([*others, TERMS]))
 
 
-def term_arrays(lists: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The indptr and indices of a `terms` column."""
+def block_of(table: pa.Table, labels: tuple[str, ...], width: int) -> Block:
+    """From the columns `id`, `label` and `terms`."""
+    ids, lists, numbers = whole(table["id"]), whole(table["terms"]), label_numbers(table["label"], labels)
     offsets = lists.offsets.to_numpy()
-    return (offsets - offsets[0]).astype(np.int32), lists.flatten().to_numpy()
+    indptr, indices = (offsets - offsets[0]).astype(np.int32), lists.flatten().to_numpy()
+    return Block(ids, id_keys(ids.to_pylist()), numbers, np.diff(indptr), indptr, indices, width)

@@ -4,20 +4,17 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from featsel.core.arrays import id_keys
 from featsel.core.block import NO_LABEL, Block
 from featsel.core.similarity import Space, space_of
 from featsel.core.vocabulary import Vocabulary
 from featsel.core.voting import CANDIDATES, candidates, ranked
 from featsel.corpus.blocks import Blocks, SparkBlocks, chunks
-from featsel.corpus.encoding import label_numbers, whole
 from featsel.corpus.session import parallelism, partition_count, spark_schema
-from featsel.retrieval.cases import CaseBase, term_arrays
+from featsel.retrieval.cases import CaseBase, block_of
 from featsel.settings import EngineSettings
 
 NEIGHBOURS = pa.schema(
@@ -46,6 +43,15 @@ def neighbours(
     return found.regroup("query_id", CANDIDATES, partial(ranked, k=k))
 
 
+def with_label_names(found: pa.Table, labels: tuple[str, ...]) -> pa.Table:
+    """Rows of `neighbours` as NEIGHBOURS."""
+    columns = {name: found[name] for name in NEIGHBOURS.names}
+    for name in ("case_label", "predicted_label"):
+        numbers = columns[name].to_numpy()
+        columns[name] = pa.array(labels, pa.string()).take(pa.array(numbers, mask=numbers == NO_LABEL))
+    return pa.table(columns, NEIGHBOURS)
+
+
 def neighbour_frame(
     queries: DataFrame,
     query_count: int,
@@ -69,23 +75,13 @@ def neighbour_frame(
 
     def blocks(frame: DataFrame, count: int) -> Blocks[Block]:
         def one_block(batches: Iterator[pa.RecordBatch]) -> Iterator[Block]:
-            for table in chunks(batches, 2 * engine.block_documents):
-                ids, (indptr, indices) = whole(table["id"]), term_arrays(whole(table["terms"]))
-                numbers = label_numbers(table["label"], labels)
-                yield Block(ids, id_keys(ids.to_pylist()), numbers, np.diff(indptr), indptr, indices, width)
+            return (block_of(table, labels, width) for table in chunks(batches, 2 * engine.block_documents))
 
         # By a hash of the id, so that a partition computed twice holds the same documents.
         return SparkBlocks(frame.select("id", "label", "terms").repartition(count, "id"), one_block)
-
-    def named(table: pa.Table) -> pa.Table:
-        columns = {name: table[name] for name in NEIGHBOURS.names}
-        for name in ("case_label", "predicted_label"):
-            numbers = columns[name].to_numpy()
-            columns[name] = pa.array(labels, pa.string()).take(pa.array(numbers, mask=numbers == NO_LABEL))
-        return pa.table(columns, NEIGHBOURS)
 
     unlabelled = queries.withColumn("label", F.lit(None).cast("string"))
     found = neighbours(
         blocks(unlabelled, query_blocks), blocks(cases.frame, case_blocks), space_of(vocabulary), k, broadcast
     )
-    return found.map(named).in_spark().to_frame(spark_schema(NEIGHBOURS))
+    return found.map(partial(with_label_names, labels=labels)).in_spark().to_frame(spark_schema(NEIGHBOURS))

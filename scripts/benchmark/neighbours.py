@@ -15,8 +15,8 @@ from sparse_dot_topn import sp_matmul_topn
 from featsel import CaseRetriever
 from featsel.core.block import Block
 from featsel.core.similarity import space_of
-from featsel.corpus.encoding import Encoder, whole
-from featsel.retrieval.cases import term_arrays, with_terms
+from featsel.corpus.encoding import Encoder
+from featsel.retrieval.cases import block_of, with_terms
 from featsel.retrieval.join import neighbour_frame
 from scripts.benchmark.grow import COPY_SIZE, QUERY_COPY, grown
 from scripts.benchmark.timing import SETTINGS, race, report
@@ -34,16 +34,8 @@ class Task:
         self.query_block, self.case_block = self._block(self.queries), self._block(self.cases.frame)
 
     def _block(self, frame: DataFrame) -> Block:
-        table = frame.select("id", "terms").toArrow().sort_by("id")
-        blank = np.zeros(len(table), int)
-        return Block(
-            whole(table["id"]),
-            blank,
-            blank,
-            blank,
-            *term_arrays(whole(table["terms"])),
-            len(self.vocabulary.terms),
-        )
+        table = frame.select("id", F.lit("").alias("label"), "terms").toArrow().sort_by("id")
+        return block_of(table, (), len(self.vocabulary.terms))
 
     def ours(self) -> pa.Table:
         return neighbour_frame(

@@ -45,6 +45,17 @@ def test_fit_inspect_and_retrieve(spark, cli, tickets, queries, tmp_path):
     )
 
 
+@pytest.mark.parametrize("method", ["concepts", "basegen"])
+def test_texts_get_the_same_answer_on_the_driver_and_in_spark(cli, tickets, tmp_path, method):
+    model, new = tmp_path / "model", [("new", "w01 w07 w13", "", "")]
+    cli("fit", tickets, "--model", model, "--method", method, "--features", 5, "--keep-col", "resolution")
+    cli("add", write_csv(tmp_path / "new.csv", ["id", "text", "label", "resolution"], new), "--model", model)
+    flags = ["--model", model, "--text", "w01 w07 w13", "--text", "", "--k", 4, "--share", 0.5]
+    on_driver = cli("retrieve", *flags, "--set", "engine.block_documents=20").out
+    assert on_driver == cli("retrieve", *flags, "--set", "engine.driver_budget_mb=0").out
+    assert on_driver.count("similarity") == 8 and "resolution: fix" in on_driver
+
+
 def test_a_prepared_corpus_stands_in_for_its_source(cli, tmp_path):
     rows = [(f"Printers jam {n % 3}x", "p", f"fix {n}") for n in range(6)] + [
         ("the network drops", "n", "")

@@ -24,6 +24,13 @@ def test_a_missing_or_old_java_says_what_to_install(tmp_path, script, message):
     assert message in done.stderr and "Install Java 17" in done.stderr and done.stderr.count("\n") == 1
 
 
+def test_a_text_is_answered_from_a_small_model_without_java(tmp_path):
+    words = ["retrieve", "--text", "paper jam", "--model", "tests/fixtures/format-1/concepts-spark4"]
+    done = new_process("-m", "featsel", *words, env={"JAVA_HOME": str(tmp_path)})
+    assert done.returncode == 0, done.stderr
+    assert "Suggested label: printing" in done.stdout
+
+
 def test_the_demo_is_quiet_and_works_in_any_folder_and_locale(tmp_path):
     done = new_process(
         "-m",

@@ -96,7 +96,9 @@ def test_a_damaged_model(refusal, fitted_model, tmp_path, pattern, harm):
     victim.unlink()
     if harm != "delete":
         victim.write_bytes(data[:-9] if harm == "cut" else data[::-1])
-    assert "is damaged" in refusal("retrieve", "--text", "w01", "--model", tmp_path / "model")
+    for budget in (0, 128):
+        flags = ["--model", tmp_path / "model", "--set", f"engine.driver_budget_mb={budget}"]
+        assert "is damaged" in refusal("retrieve", "--text", "w01", *flags)
 
 
 def test_a_failed_run_leaves_a_record_when_asked(refusal, tmp_path):

@@ -42,14 +42,13 @@ def _demo(run: Run, output: str) -> None:
         "input.keep_cols": ("resolution",),
     } | run.given
 
-    model = fit_model(
-        run, files.for_spark(f"{folder}/tickets.csv"), run.store(files.for_spark(f"{folder}/model"), KIND)
-    )
+    stored = files.for_spark(f"{folder}/model")
+    model = fit_model(run, files.for_spark(f"{folder}/tickets.csv"), run.store(stored, KIND))
     say(f"The vocabulary learnt from {model.numCases} help-desk tickets (a model-written sample):")
     say()
     show_features(model.features)
     texts = [row["text"] for row in csv.DictReader(io.StringIO(samples["new_tickets.csv"].decode()))]
-    show_results(run, model, texts[:_SHOWN_QUERIES])
+    show_results(run, stored, texts[:_SHOWN_QUERIES])
     if run.arguments.output:
         queries = run.read(
             files.for_spark(f"{folder}/new_tickets.csv"), {"input.keep_cols": ()}, keep_empty=True

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark.sql import functions as F
 
-from featsel.cli.commands.stages import loaded_model, read_for, selection_params, stage_input
+from featsel.cli.commands.stages import read_for, selection_params, stage_input, stored_model, with_cases
 from featsel.cli.run import Run
 from featsel.cli.terminal import say, show_table
 from featsel.errors import FeatselError
@@ -45,7 +45,8 @@ def fit_model(run: Run, source: str, store: Store) -> CaseRetrieverModel:
 
 
 def add(run: Run) -> None:
-    with loaded_model(run) as (model, version):
+    model, version = stored_model(run, run.arguments.model)
+    with with_cases(run, model, version) as model:
         cases, stored = model._cases, model.getOrDefault("settings") or {}
         kept = {"input.keep_cols": stored.get("input.keep_cols", cases.kept)}
         reading = read_for(run, model, kept, known_labels=cases.labels, outputs=[version.store.root])

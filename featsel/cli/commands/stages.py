@@ -51,11 +51,10 @@ def selection_params(run: Run, rules: TextRules, input_col: str) -> dict[str, An
     return {"inputCol": input_col, **text_params(rules), "settings": settings}
 
 
-@contextmanager
-def loaded_model(run: Run) -> Iterator[tuple[CaseRetrieverModel, Version]]:
-    """The model with this run's settings on top of its own, and the command line's column names."""
-    version = run.store(run.arguments.model, KIND).open()
-    model = CaseRetrieverModel._from_version(run.spark, version)
+def stored_model(run: Run, path: str) -> tuple[CaseRetrieverModel, Version]:
+    """With this run's settings on top of its own, and the command line's column names, but no cases yet."""
+    version = run.store(path, KIND).open()
+    model = CaseRetrieverModel._without_cases(version)
     given = {
         key: value
         for key, value in run.given.items()
@@ -67,10 +66,15 @@ def loaded_model(run: Run) -> Iterator[tuple[CaseRetrieverModel, Version]]:
     run.record["model"] = {
         "version": version.number,
         "method": model._vocabulary.method,
-        "cases": model.numCases,
+        "cases": version.manifest["cases"]["count"],
     }
+    return model, version
+
+
+@contextmanager
+def with_cases(run: Run, model: CaseRetrieverModel, version: Version) -> Iterator[CaseRetrieverModel]:
     try:
-        yield model, version
+        yield model._with_cases(run.spark, version)
     except FeatselError:
         raise
     except Exception as error:
