@@ -1,4 +1,4 @@
-"""Splitting text into lower-case words. Python looks only at distinct and unusual chunks."""
+"""Splitting text into lower-case words. Python looks only at distinct chunks that are not ASCII."""
 
 import re
 import unicodedata
@@ -8,8 +8,9 @@ from itertools import dropwhile
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
-from featsel.core.arrays import offsets_of, spans
+from featsel.core.arrays import offsets_of
 
 SYMBOLS = "!@%$"
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
@@ -79,22 +80,27 @@ def fold(text: str) -> str:
 def split_words(texts: pa.Array) -> Words:
     """Runs of two or more letters and digits that hold a letter, and each of SYMBOLS."""
     chunks = Words.from_lists(pc.ascii_split_whitespace(_fold_ascii(texts)))
-    distinct = chunks.dictionary
-    plain = pc.ascii_is_alnum(distinct).to_numpy(zero_copy_only=False)
-    wanted = pc.and_(pc.greater(pc.binary_length(distinct), 1), pc.invert(pc.ascii_is_decimal(distinct)))
-    whole = np.flatnonzero(plain & wanted.to_numpy(zero_copy_only=False))
-    unusual = np.flatnonzero(~plain)
-    pieces = [_words_of(chunk) for chunk in distinct.take(unusual).to_pylist()]
+    parts = Words.from_lists(pc.ascii_split_whitespace(_spaced(chunks.dictionary)))
+    distinct = parts.dictionary
+    wanted = pc.and_not(pc.greater(pc.binary_length(distinct), 1), pc.ascii_is_decimal(distinct))
+    wanted = pc.or_(wanted, pc.is_in(distinct, pa.array(SYMBOLS))).to_numpy(zero_copy_only=False)
+    parts = parts.where(wanted[parts.codes])
 
-    lengths, starts = np.zeros(len(distinct), np.int32), np.zeros(len(distinct), np.int32)
-    lengths[whole], lengths[unusual] = 1, [len(piece) for piece in pieces]
-    starts[whole], starts[unusual] = np.arange(len(whole)), len(whole) + offsets_of(lengths[unusual])[:-1]
-    rest = pa.array([word for piece in pieces for word in piece], pa.string())
-    encoded = pc.dictionary_encode(pa.concat_arrays([distinct.take(whole), rest]))
+    # Row i lists the words of chunk i, so taking rows puts every chunk's words in its place.
+    table = sp.csr_matrix(
+        (np.ones(len(parts.codes), bool), parts.codes, parts.offsets), (len(chunks.dictionary), len(distinct))
+    )
+    found = table[chunks.codes]
+    return Words(distinct, found.indices, found.indptr[chunks.offsets].astype(np.int64))
 
-    per_chunk = lengths[chunks.codes]
-    codes = encoded.indices.to_numpy()[spans(starts[chunks.codes], per_chunk)]
-    return Words(encoded.dictionary, codes, offsets_of(per_chunk)[chunks.offsets])
+
+def _spaced(chunks: pa.Array) -> pa.Array:
+    """Each chunk with spaces between its words."""
+    foreign = pc.invert(pc.string_is_ascii(chunks))
+    by_python = [" ".join(_words_of(chunk)) for chunk in chunks.filter(foreign).to_pylist()]
+    for symbol in SYMBOLS:
+        chunks = pc.replace_substring(chunks, symbol, f" {symbol} ")
+    return pc.replace_with_mask(chunks, foreign, pa.array(by_python, pa.string()))
 
 
 def _fold_ascii(texts: pa.Array) -> pa.Array:
