@@ -30,10 +30,10 @@ class Search:
     limit: int
 
     def too_many(self, found: str | None = None, extra: str = "") -> FeatselError:
+        found = found or f"over {self.limit:,} sets of terms are frequent"
         return FeatselError(
-            f"Too many rules to mine: {found or f'over {self.limit:,} sets of terms are frequent'} at a "
-            "support of "
-            f"{self.least:,} of {self.documents:,} documents (long near-duplicates do this). "
+            f"Too many rules to mine: {found} at a support of {self.least:,} of {self.documents:,} documents "
+            "(long near-duplicates do this). "
             f"Raise --min-support, or cap the length with --max-body 1 or 2{extra}. "
             "The limit is the setting rules.max_itemsets."
         )

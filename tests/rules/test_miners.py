@@ -14,7 +14,7 @@ from featsel import TermExtractor, TermSelector, read_corpus
 from featsel.core.itemsets import has_more_itemsets, min_count
 from featsel.rules.mining import Itemsets
 from tests import reference
-from tests.support import frame_of, local_corpus, outline, read_csv, synthetic, write_csv
+from tests.support import frame_of, local_corpus, new_process, outline, read_csv, synthetic, write_csv
 
 
 def frequent(matrix, least, sizes):
@@ -157,6 +157,21 @@ def test_copies_of_a_long_text_are_refused(refusal, tmp_path, flags):
     message = refusal("rules", source, "--output", tmp_path / "rules.csv", *flags)
     assert "--min-support" in message and "--max-body" in message
     assert not (tmp_path / "rules.csv").exists()
+
+
+def test_one_long_text_is_refused_on_javas_default_stack_and_mined_on_a_deep_one(refusal, tmp_path):
+    """Few itemsets are frequent, but FPGrowth's tree is as deep as the text is long."""
+    words = [f"w{number}" for number in range(1000)]
+    source = write_csv(tmp_path / "t.csv", ["text"], [[" ".join(words)], ["w0 w1"], *zip(words)])
+    command = ["rules", source, "--output", tmp_path / "rules.csv", "--min-support", 0.0015]
+    message = refusal(*command)
+    assert all(part in message for part in ("1,000 frequent terms", "--min-support", "--max-body", "-Xss64m"))
+    done = new_process("-m", "featsel", *command)
+    assert done.returncode == 0, done.stderr
+    assert [(rule["head"], rule["body"]) for rule in read_csv(tmp_path / "rules.csv")] == [
+        ("w0", "w1"),
+        ("w1", "w0"),
+    ]
 
 
 def test_the_religion_posts_are_refused_at_any_length_and_mined_at_two(cli, refusal, corpus, tmp_path):
