@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from featsel.errors import FeatselError
 
 if TYPE_CHECKING:
-    from featsel.corpus.reading.api import read_corpus
-    from featsel.ml.extractor import TermExtractor
-    from featsel.ml.retriever import CaseRetriever, CaseRetrieverModel
-    from featsel.ml.selector import TermSelector, TermSelectorModel
+    from featsel.spark.ml.extractor import TermExtractor
+    from featsel.spark.ml.retriever import CaseRetriever, CaseRetrieverModel
+    from featsel.spark.ml.selector import TermSelector, TermSelectorModel
+    from featsel.spark.reading.api import read_corpus
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,12 +27,12 @@ __all__ = [
 
 # Loaded on first use, so that `--help` and executors do not pay for pyspark.ml.
 _HOMES = {
-    "read_corpus": "corpus.reading.api",
-    "TermExtractor": "ml.extractor",
-    "TermSelector": "ml.selector",
-    "TermSelectorModel": "ml.selector",
-    "CaseRetriever": "ml.retriever",
-    "CaseRetrieverModel": "ml.retriever",
+    "read_corpus": "spark.reading.api",
+    "TermExtractor": "spark.ml.extractor",
+    "TermSelector": "spark.ml.selector",
+    "TermSelectorModel": "spark.ml.selector",
+    "CaseRetriever": "spark.ml.retriever",
+    "CaseRetrieverModel": "spark.ml.retriever",
 }
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from featsel.core.arrays import id_keys, offsets_of
-from featsel.core.block import NO_LABEL, Block
-from featsel.corpus.blocks import LocalBlocks
-from featsel.corpus.encoding import Corpus
+from featsel.arrays import id_keys, offsets_of
+from featsel.engine.block import NO_LABEL, Block
+from featsel.engine.corpus import Corpus
 from featsel.selection.methods import select
 from featsel.settings import Settings
+from featsel.spark.blocks import LocalBlocks
 from scripts.corpora import ROOT
 
 

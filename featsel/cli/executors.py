@@ -8,8 +8,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from featsel import __version__
-from featsel.corpus.session import parallelism, step
 from featsel.errors import FeatselError
+from featsel.spark.session import parallelism, step
 
 _PACKAGES = ("featsel", "numpy", "scipy", "pandas", "pyarrow", "Stemmer", "threadpoolctl")
 _REMEDY = (

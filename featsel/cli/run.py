@@ -21,16 +21,16 @@ from featsel.cli import configuration
 from featsel.cli.executors import check_executors
 from featsel.cli.launch import is_submitted, may_default_to_another_file_system, open_session, running_session
 from featsel.cli.terminal import Reporter
-from featsel.core.terms import TextRules
-from featsel.corpus.reading.api import Reading, read
-from featsel.corpus.reading.decoding import decode
-from featsel.corpus.session import step
-from featsel.corpus.stop_words import text_rules
 from featsel.errors import FeatselError
+from featsel.formats.decoding import decode
 from featsel.settings import Settings
-from featsel.storage.files import Files, is_connect, locate, scheme_of
-from featsel.storage.results import ResultPath
-from featsel.storage.versions import Store
+from featsel.spark.reading.api import Reading, read
+from featsel.spark.results import ResultPath
+from featsel.spark.session import step
+from featsel.spark.stop_words import text_rules
+from featsel.store.files import Files, is_connect, locate, scheme_of
+from featsel.store.versions import Store
+from featsel.text.terms import TextRules
 
 _PATH_ARGUMENTS = ("input", "output", "model", "test", "relevant", "config", "run_record")
 _PATH_SETTINGS = ("input.bad_records", "text.stop_words")

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from featsel.core.arrays import ratio
+from featsel.arrays import ratio
 from featsel.evaluation.metrics import Scores
 from featsel.evaluation.term_rankings import Rankings
 from featsel.progress import printable

@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from featsel.core.terms import TextRules
-from featsel.corpus.blocks import LocalBlocks
-from featsel.corpus.encoding import Corpus, Encoder, encode_corpus, in_full_blocks
+from featsel.engine.corpus import Corpus, Encoder, encode_corpus, in_full_blocks
 from featsel.errors import FeatselError
 from featsel.evaluation.examples import Showcase, showcase
 from featsel.evaluation.metrics import Scores
@@ -18,6 +16,8 @@ from featsel.evaluation.trials import Confusions, Trial, run_trial, trial_of
 from featsel.progress import log, muted, report_progress
 from featsel.selection.training import wants_phrases
 from featsel.settings import Settings
+from featsel.spark.blocks import LocalBlocks
+from featsel.text.terms import TextRules
 
 GATED_NOTICE = "class-gated: reads test labels"
 GENERALISING = ("basegen", "boostgen")

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from featsel.core.block import Block
-from featsel.core.reasons import Explainer
-from featsel.core.similarity import space_of
-from featsel.corpus.blocks import Blocks
+from featsel.engine.block import Block
 from featsel.evaluation.trials import Trial
-from featsel.retrieval.join import neighbours
 from featsel.selection.methods import select
 from featsel.settings import Settings
+from featsel.similarity.reasons import Explainer
+from featsel.similarity.spaces import space_of
+from featsel.spark.blocks import Blocks
+from featsel.spark.join import neighbours
 
 _QUERIES = 5
 _CASES = 3

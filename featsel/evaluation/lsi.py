@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
-from featsel.core.arrays import on_grid, unit_rows
-from featsel.core.block import Block
-from featsel.core.measures import inverse_document_frequency
-from featsel.core.similarity import Vectors, unit_scales, unit_vectors
+from featsel.arrays import on_grid, unit_rows
+from featsel.engine.block import Block
+from featsel.engine.measures import inverse_document_frequency
 from featsel.selection.training import Training
+from featsel.similarity.spaces import Vectors, unit_scales, unit_vectors
 
 _PASSES = 7
 _SPARE_DIRECTIONS = 10

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.core.arrays import hash_fractions
-from featsel.core.block import NO_LABEL, Block
-from featsel.corpus.encoding import Corpus
+from featsel.arrays import hash_fractions
+from featsel.engine.block import NO_LABEL, Block
+from featsel.engine.corpus import Corpus
 from featsel.errors import FeatselError
 from featsel.progress import log
 from featsel.settings import EvaluateSettings

@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
-from featsel.core.arrays import best_first, ratio
-from featsel.core.block import document_frequencies
-from featsel.core.itemsets import min_count
-from featsel.core.terms import TextRules
-from featsel.corpus.blocks import SparkBlocks
-from featsel.corpus.encoding import Corpus, Encoder, encode_corpus, text_chunks
+from featsel.arrays import best_first, ratio
+from featsel.engine.block import document_frequencies
+from featsel.engine.corpus import Corpus, Encoder, encode_corpus, text_chunks
 from featsel.errors import FeatselError
 from featsel.progress import log
+from featsel.rules.counting import min_count
 from featsel.selection.methods import select
 from featsel.settings import BOOSTED_METHODS, MAX_ROUNDS, Settings
+from featsel.spark.blocks import SparkBlocks
+from featsel.text.terms import TextRules
 
 _DEFAULT_METHODS = ("df", "ts", "ar", "rar")
 

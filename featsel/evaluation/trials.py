@@ -10,16 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from featsel.core.block import Block
-from featsel.core.similarity import Space, space_of
-from featsel.corpus.blocks import Blocks
-from featsel.corpus.encoding import Corpus, in_full_blocks
+from featsel.engine.block import Block
+from featsel.engine.corpus import Corpus, in_full_blocks
 from featsel.evaluation.lsi import fit_lsi
 from featsel.evaluation.splits import Split
-from featsel.retrieval.join import neighbours
 from featsel.selection.methods import select
 from featsel.selection.training import training_set
 from featsel.settings import Settings
+from featsel.similarity.spaces import Space, space_of
+from featsel.spark.blocks import Blocks
+from featsel.spark.join import neighbours
 
 # For each method and feature count: true classes × predicted classes.
 Confusions = dict[tuple[str, int], sp.csr_matrix]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featsel.core.itemsets import TripleCandidates, pair_counts
+from featsel.rules.counting import TripleCandidates, pair_counts
 from featsel.rules.itemsets import Level, Search
 
 _MOST_TERMS = 8_000

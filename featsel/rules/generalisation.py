@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from featsel.core.arrays import PLACES, best_first
-from featsel.core.block import Block
-from featsel.core.vocabulary import Rule
-from featsel.corpus.blocks import Blocks
+from featsel.arrays import PLACES, best_first
+from featsel.engine.block import Block
 from featsel.rules.mining import Itemsets, Rules, choose_miner
 from featsel.settings import RuleSettings
+from featsel.spark.blocks import Blocks
+from featsel.vocabulary import Rule
 
 # Read off the paper's Figure 4.
 _MIN_CONFIDENCE = 0.1

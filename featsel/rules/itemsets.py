@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from featsel.core.block import Block
-from featsel.corpus.blocks import Blocks
+from featsel.engine.block import Block
 from featsel.errors import FeatselError
+from featsel.spark.blocks import Blocks
 
 
 @dataclass(frozen=True)

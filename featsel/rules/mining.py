@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.core.arrays import PLACES
-from featsel.core.block import Block, document_frequencies
-from featsel.core.itemsets import counts_of, min_count, row_positions
-from featsel.core.measures import RULE_MEASURES
-from featsel.corpus.blocks import Blocks
+from featsel.arrays import PLACES
+from featsel.engine.block import Block, document_frequencies
+from featsel.engine.measures import RULE_MEASURES
 from featsel.errors import FeatselError
 from featsel.progress import log
 from featsel.rules.count import count_itemsets
-from featsel.rules.fpgrowth import fpgrowth_itemsets
+from featsel.rules.counting import counts_of, min_count, row_positions
 from featsel.rules.itemsets import Level, Miner, Search
 from featsel.settings import RuleSettings
+from featsel.spark.blocks import Blocks
+from featsel.spark.fpgrowth import fpgrowth_itemsets
 
 # The thresholds of Do, Hui and Fong.
 MIN_SUPPORT = 0.02

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from featsel.core.arrays import ratio
-from featsel.core.vocabulary import Vocabulary
+from featsel.arrays import ratio
 from featsel.rules.mining import MIN_CONFIDENCE, MIN_SUPPORT, Itemsets, Rules, choose_miner
 from featsel.selection.training import Training
 from featsel.settings import ScoringSettings
+from featsel.vocabulary import Vocabulary
 
 
 def ar(training: Training) -> Vocabulary:

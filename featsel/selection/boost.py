@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from featsel.core.vocabulary import Feature, Vocabulary
 from featsel.rules.generalisation import Generaliser
 from featsel.selection.boosting import Boosting
 from featsel.selection.training import Training
+from featsel.vocabulary import Feature, Vocabulary
 
 
 def boost(training: Training) -> Vocabulary:

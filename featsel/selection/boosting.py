@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from featsel.core.arrays import best_first
-from featsel.core.block import NO_LABEL
-from featsel.core.measures import information_gain, presence_entropy
-from featsel.core.stumps import CellBlock, Cells, History, Split, Stump, cell_block, fit_stump
-from featsel.core.vocabulary import Feature
+from featsel.arrays import best_first
+from featsel.engine.block import NO_LABEL
+from featsel.engine.measures import information_gain, presence_entropy
 from featsel.progress import report_progress
+from featsel.selection.stumps import CellBlock, Cells, History, Split, Stump, cell_block, fit_stump
 from featsel.selection.training import Training
+from featsel.vocabulary import Feature
 
 _LEADERS = 64
 

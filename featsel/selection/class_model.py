@@ -6,12 +6,12 @@ import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
-from featsel.core.arrays import best_first
-from featsel.core.hinge import Examples, hinge_sums
-from featsel.core.measures import information_gain
-from featsel.core.vocabulary import ClassWeights
+from featsel.arrays import best_first
+from featsel.engine.measures import information_gain
 from featsel.progress import log, report_progress
 from featsel.selection.training import Training
+from featsel.similarity.hinge import Examples, hinge_sums
+from featsel.vocabulary import ClassWeights
 
 # These bound what each pass sends and what the optimiser holds, whatever the vocabulary.
 _MOST_COEFFICIENTS = 2_000_000

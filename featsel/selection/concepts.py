@@ -6,13 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtrc
 
-from featsel.core.arrays import PLACES, best_first, spans
-from featsel.core.measures import class_concentration, inverse_document_frequency
-from featsel.core.stumps import CellBlock
-from featsel.core.vocabulary import Blend, Feature, Rule, Vocabulary
+from featsel.arrays import PLACES, best_first, spans
+from featsel.engine.measures import class_concentration, inverse_document_frequency
 from featsel.selection.boosting import Boosting
 from featsel.selection.class_model import fit_class_weights
+from featsel.selection.stumps import CellBlock
 from featsel.selection.training import Training
+from featsel.vocabulary import Blend, Feature, Rule, Vocabulary
 
 # Keeps some weight on words that every class uses: they still tell cases of one class apart.
 _LEAST_CONCENTRATION = 0.1

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from featsel.core.vocabulary import Vocabulary
-from featsel.corpus.encoding import Corpus
+from featsel.engine.corpus import Corpus
 from featsel.errors import FeatselError
 from featsel.progress import log
 from featsel.selection import associative, boost, concepts, rankings, strength
 from featsel.selection.training import Training, training_set
 from featsel.settings import BOOSTED_METHODS, MAX_ROUNDS, Settings
+from featsel.vocabulary import Vocabulary
 
 _METHODS: dict[str, Callable[[Training], Vocabulary]] = {
     "concepts": concepts.concepts,

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.core.arrays import on_grid
-from featsel.core.block import Block
-from featsel.core.measures import chi_squared, information_gain, inverse_document_frequency
-from featsel.core.similarity import unit_scales
-from featsel.core.vocabulary import Blend, Vocabulary
+from featsel.arrays import on_grid
+from featsel.engine.block import Block
+from featsel.engine.measures import chi_squared, information_gain, inverse_document_frequency
 from featsel.rules.generalisation import Generaliser
 from featsel.selection.training import Training
+from featsel.similarity.spaces import unit_scales
+from featsel.vocabulary import Blend, Vocabulary
 
 
 def base(training: Training) -> Vocabulary:

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from featsel.core.arrays import hash_fractions, ratio
-from featsel.core.measures import inverse_document_frequency
-from featsel.core.related import highest_cosines, related_counts
-from featsel.core.vocabulary import Vocabulary
-from featsel.corpus.encoding import in_full_blocks
+from featsel.arrays import hash_fractions, ratio
+from featsel.engine.corpus import in_full_blocks
+from featsel.engine.measures import inverse_document_frequency
 from featsel.progress import log
+from featsel.selection.related import highest_cosines, related_counts
 from featsel.selection.training import Training
+from featsel.vocabulary import Vocabulary
 
 
 def ts(training: Training) -> Vocabulary:

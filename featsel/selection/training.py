@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from featsel.core.arrays import PLACES, best_first
-from featsel.core.block import NO_LABEL, Block, class_counts, document_frequencies
-from featsel.core.measures import predictive_classes
-from featsel.core.vocabulary import Feature
-from featsel.corpus.encoding import Corpus, no_terms_left
+from featsel.arrays import PLACES, best_first
+from featsel.engine.block import NO_LABEL, Block, class_counts, document_frequencies
+from featsel.engine.corpus import Corpus, no_terms_left
+from featsel.engine.measures import predictive_classes
 from featsel.errors import FeatselError
 from featsel.settings import LABELLED_METHODS, Settings
+from featsel.vocabulary import Feature
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from featsel.corpus.reading.messages import read_document
+from featsel.formats.messages import read_document
 from featsel.settings import InputSettings
 from scripts.corpora import ROOT, corpus
 

@@ -17,11 +17,11 @@ from sklearn import feature_selection
 from sklearn.feature_extraction import text as sklearn_text
 
 from featsel import TermSelector, read_corpus
-from featsel.corpus.encoding import Corpus, encode_corpus
-from featsel.corpus.stop_words import text_rules
+from featsel.engine.corpus import Corpus, encode_corpus
 from featsel.rules.mining import Itemsets
 from featsel.selection.boosting import Boosting
 from featsel.selection.training import training_set
+from featsel.spark.stop_words import text_rules
 from scripts.benchmark.grow import grown
 from scripts.benchmark.timing import PARTITIONED, SETTINGS, race, report
 from scripts.corpora import corpus

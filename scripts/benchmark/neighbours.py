@@ -13,11 +13,11 @@ from sklearn.neighbors import NearestNeighbors
 from sparse_dot_topn import sp_matmul_topn
 
 from featsel import CaseRetriever
-from featsel.core.block import Block
-from featsel.core.similarity import space_of
-from featsel.corpus.encoding import Encoder
-from featsel.retrieval.cases import block_of, with_terms
-from featsel.retrieval.join import neighbour_frame
+from featsel.engine.block import Block
+from featsel.engine.corpus import Encoder
+from featsel.similarity.spaces import space_of
+from featsel.spark.cases import block_of, with_terms
+from featsel.spark.join import neighbour_frame
 from scripts.benchmark.grow import COPY_SIZE, QUERY_COPY, grown
 from scripts.benchmark.timing import SETTINGS, race, report
 

@@ -8,8 +8,8 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from featsel import FeatselError, TermSelector
-from featsel.core import stumps
-from featsel.core.stumps import Split, Stump
+from featsel.selection import stumps
+from featsel.selection.stumps import Split, Stump
 from tests.reference import Learner
 from tests.support import Doc, block_of, docs_of, fitted, frame_of, outline, synthetic
 

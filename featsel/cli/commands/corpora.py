@@ -3,18 +3,18 @@
 import pyarrow as pa
 from pyspark.sql import functions as F
 
+from featsel.arrays import PLACES
 from featsel.cli.commands.stages import selection_params, stage_input, text_params
 from featsel.cli.run import Run, documents_of
 from featsel.cli.terminal import say, show_table
-from featsel.core.arrays import PLACES
-from featsel.corpus import prepared
-from featsel.corpus.blocks import frame_of
-from featsel.corpus.encoding import encode_corpus
-from featsel.ml.extractor import TermExtractor
-from featsel.ml.selector import TermSelector
-from featsel.rules.table import RuleFilter, rule_frame
+from featsel.engine.corpus import encode_corpus
 from featsel.settings import BOOSTED_METHODS, MAX_TERMS
-from featsel.storage.versions import new_token
+from featsel.spark import prepared
+from featsel.spark.blocks import frame_of
+from featsel.spark.ml.extractor import TermExtractor
+from featsel.spark.ml.selector import TermSelector
+from featsel.spark.rule_table import RuleFilter, rule_frame
+from featsel.store.versions import new_token
 
 _SHOWN = 10
 

@@ -9,9 +9,9 @@ from featsel.cli.commands.models import fit_model, show_features
 from featsel.cli.commands.retrieve import show_results, write_results
 from featsel.cli.run import Run
 from featsel.cli.terminal import say
-from featsel.ml.persistence import KIND
-from featsel.storage import owned
-from featsel.storage.results import ResultPath
+from featsel.spark.ml.persistence import KIND
+from featsel.spark.results import ResultPath
+from featsel.store import owned
 
 _SAMPLES = ("tickets.csv", "new_tickets.csv")
 _FEATURES = 12

@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from featsel.cli.run import Run, documents_of
 from featsel.cli.terminal import say, show_table
-from featsel.corpus.columns import as_text
-from featsel.corpus.reading.api import Reading
 from featsel.errors import FeatselError
 from featsel.evaluation import comparison
 from featsel.evaluation.report import FILE_NAMES, evaluation_files, ranking_files
 from featsel.evaluation.term_rankings import evaluate_rankings
 from featsel.progress import log
-from featsel.storage import owned
-from featsel.storage.results import column
+from featsel.spark.columns import as_text
+from featsel.spark.reading.api import Reading
+from featsel.spark.results import column
+from featsel.store import owned
 
 _KIND = "report"
 _FLAGS = {

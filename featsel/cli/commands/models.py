@@ -9,12 +9,12 @@ from featsel.cli.commands.stages import read_for, selection_params, stage_input,
 from featsel.cli.run import Run
 from featsel.cli.terminal import say, show_table
 from featsel.errors import FeatselError
-from featsel.ml.persistence import KIND, read_vocabulary
-from featsel.ml.retriever import CaseRetriever, CaseRetrieverModel
 from featsel.progress import log
-from featsel.retrieval.cases import CaseBase
-from featsel.storage.results import column
-from featsel.storage.versions import Store, new_token
+from featsel.spark.cases import CaseBase
+from featsel.spark.ml.persistence import KIND, read_vocabulary
+from featsel.spark.ml.retriever import CaseRetriever, CaseRetrieverModel
+from featsel.spark.results import column
+from featsel.store.versions import Store, new_token
 
 
 def fit(run: Run) -> None:

@@ -9,14 +9,14 @@ from pyspark.sql import functions as F
 from featsel.cli.commands.stages import read_for, stage_input, stored_model, with_cases
 from featsel.cli.run import Run
 from featsel.cli.terminal import say, show_lines
-from featsel.core.reasons import NOTHING_SHARED
-from featsel.corpus.reading.decoding import storable
 from featsel.errors import FeatselError
-from featsel.ml.lookup import fits_driver, look_up
-from featsel.ml.retriever import CaseRetrieverModel, output_names
-from featsel.storage.files import is_within
-from featsel.storage.results import ResultPath
-from featsel.storage.versions import Version
+from featsel.formats.decoding import storable
+from featsel.similarity.reasons import NOTHING_SHARED
+from featsel.spark.ml.lookup import fits_driver, look_up
+from featsel.spark.ml.retriever import CaseRetrieverModel, output_names
+from featsel.spark.results import ResultPath
+from featsel.store.files import is_within
+from featsel.store.versions import Version
 
 
 def retrieve(run: Run) -> None:

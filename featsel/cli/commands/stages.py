@@ -9,14 +9,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from featsel.cli.run import Run
-from featsel.core.terms import TextRules
-from featsel.corpus import prepared
-from featsel.corpus.reading.api import Reading
 from featsel.errors import FeatselError
-from featsel.ml.extractor import described
-from featsel.ml.persistence import KIND
-from featsel.ml.retriever import CaseRetrieverModel
-from featsel.storage.versions import Version
+from featsel.spark import prepared
+from featsel.spark.ml.extractor import described
+from featsel.spark.ml.persistence import KIND
+from featsel.spark.ml.retriever import CaseRetrieverModel
+from featsel.spark.reading.api import Reading
+from featsel.store.versions import Version
+from featsel.text.terms import TextRules
 
 # What a model remembers of how its input was read, and the flag that overrides each.
 REMEMBERED = {

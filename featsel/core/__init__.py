@@ -1,1 +1,0 @@
-"""Pure kernels over blocks of documents. Nothing here knows Spark."""

@@ -1,1 +1,0 @@
-"""From input to encoded blocks, and the one way to compute over them."""

@@ -1,1 +1,0 @@
-"""Tables and folders of files, as people really save them."""

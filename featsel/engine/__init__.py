@@ -1,0 +1,1 @@
+"""Blocks of documents, and the one way to sum a kernel over them."""

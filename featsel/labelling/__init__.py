@@ -1,0 +1,1 @@
+"""The suggested label and its confidence."""

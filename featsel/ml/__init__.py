@@ -1,1 +1,0 @@
-"""The Spark ML stages and their storage."""

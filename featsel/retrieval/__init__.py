@@ -1,1 +1,0 @@
-"""The case base, the nearest-neighbour join and its explanations."""

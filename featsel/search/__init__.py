@@ -1,0 +1,1 @@
+"""Segments of cases, filters and the top k."""

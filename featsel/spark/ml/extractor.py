@@ -1,0 +1,65 @@
+"""The stage that turns text into terms."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.ml import Transformer
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from featsel.engine.corpus import words_of
+from featsel.errors import FeatselError
+from featsel.spark.ml.inputs import METADATA_KEY, field_of
+from featsel.spark.ml.params import TextParams, param
+from featsel.spark.ml.persistence import StoredStage
+from featsel.spark.results import column
+from featsel.spark.stop_words import text_rules
+from featsel.text.terms import TextRules, term_lists
+
+_LISTS = T.StructType([T.StructField(name, T.ArrayType(T.StringType())) for name in ("terms", "words")])
+
+
+class TermExtractor(Transformer, TextParams, StoredStage):
+    """Adds each text's stems, in order and without stop words, and its lower-case words.
+
+    >>> texts = spark.createDataFrame([("The printers are jamming!",)], ["text"])
+    >>> TermExtractor().transform(texts).first().terms
+    ['printer', 'jam', '!']
+    """
+
+    inputCol = param("inputCol", "the column of text")
+    outputCol = param("outputCol", "the new column of terms")
+    wordsCol = param("wordsCol", "the new column of words, from which later stages learn how terms are spelt")
+    _defaults: Mapping[str, Any] = {"inputCol": "text", "outputCol": "terms", "wordsCol": "words"}
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        rules = text_rules(self._get("language"), self._get("stopWords"))
+        text = column(field_of(dataset, self._get("inputCol"), "inputCol").name).cast("string")
+        terms, words = self._get("outputCol"), self._get("wordsCol")
+        check_new(dataset, terms, "outputCol")
+        check_new(dataset, words, "wordsCol")
+
+        def extract(texts: pd.Series) -> pd.DataFrame:
+            found = words_of(pa.array(texts, pa.string()))
+            return pd.DataFrame(
+                {"terms": term_lists(found, rules).to_pandas(), "words": found.to_lists().to_pandas()}
+            )
+
+        lists = F.pandas_udf(extract, _LISTS)(text)  # type: ignore[call-overload]
+        return dataset.select(
+            "*", described(lists["terms"], terms, words, rules), lists["words"].alias(words)
+        )
+
+
+def described(value: Column, name: str, words: str, rules: TextRules) -> Column:
+    """A column that tells later stages where its words are and how they become terms."""
+    return value.alias(name, metadata={METADATA_KEY: {**asdict(rules), "words": words}})
+
+
+def check_new(dataset: DataFrame, name: str, param_name: str) -> None:
+    if name.lower() in map(str.lower, dataset.columns):
+        raise FeatselError(f"The DataFrame already has a column {name!r}. Set {param_name} to another name.")

@@ -1,0 +1,64 @@
+"""What featsel asks of a Spark session, in ways that also work under Spark Connect."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from weakref import WeakKeyDictionary
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from featsel.errors import executor_errors
+from featsel.settings import EngineSettings
+from featsel.store.files import is_connect
+
+_DESCRIPTION = "spark.job.description"
+_remote_slots: WeakKeyDictionary[SparkSession, int] = WeakKeyDictionary()
+
+
+def parallelism(spark: SparkSession) -> int:
+    if not is_connect(spark):
+        return spark.sparkContext.defaultParallelism
+    if spark not in _remote_slots:
+        # A range has one partition for each slot of the server.
+        _remote_slots[spark] = spark.range(100_000).select(F.spark_partition_id()).distinct().count()
+    return _remote_slots[spark]
+
+
+def partition_count(
+    spark: SparkSession, engine: EngineSettings, size: float, least: float, most: float
+) -> int:
+    """Enough to keep each under `most`, and to use every core where each then gets `least`."""
+    if engine.partitions:
+        return max(engine.partitions, math.ceil(size / most))
+    slots = parallelism(spark)
+    needed = math.ceil(size / most)
+    if needed > slots:
+        return math.ceil(needed / slots) * slots
+    return max(min(slots, int(size / least)), needed, 1)
+
+
+def runs_on_this_machine(spark: SparkSession) -> bool:
+    return not is_connect(spark) and str(spark.sparkContext.master).startswith("local")
+
+
+def spark_schema(schema: pa.Schema) -> T.StructType:
+    return from_arrow_schema(schema)
+
+
+@contextmanager
+def step(spark: SparkSession | None, description: str) -> Iterator[None]:
+    """Name the jobs inside for the Spark UI, and let executors' messages for the user through."""
+    context = None if spark is None or is_connect(spark) else spark.sparkContext
+    previous = context.getLocalProperty(_DESCRIPTION) if context else None
+    if context:
+        context.setLocalProperty(_DESCRIPTION, f"featsel: {description}")
+    try:
+        with executor_errors():
+            yield
+    finally:
+        if context and context._jsc:
+            context.setLocalProperty(_DESCRIPTION, previous)  # type: ignore[arg-type]

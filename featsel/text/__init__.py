@@ -1,0 +1,1 @@
+"""From text to words, terms and counts."""

@@ -1,0 +1,165 @@
+"""From words to terms: stop words, stems and, for short texts, phrases and pieces of words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+import Stemmer
+
+from featsel.text.words import Words
+
+# Phrase terms start with a character that no word holds, so they never collide with stems.
+PHRASE_MARK = "+"
+PIECE_MARK = PHRASE_MARK + "#"
+_PIECE_SIZES = (3, 4)
+# Past this, a word is more likely a code or a hash, and its pieces are noise.
+_LONGEST_CUT = 24
+
+
+@dataclass(frozen=True)
+class TextRules:
+    """How words become terms. The default takes each word as it is."""
+
+    language: str = "none"
+    stop_words: tuple[str, ...] = ()
+    own_list: bool = False  # words that the user listed count nowhere, not even in phrases
+
+    @staticmethod
+    def from_json(facts: Mapping[str, Any]) -> "TextRules":
+        return TextRules(facts["language"], tuple(facts["stop_words"]), facts["own_list"])
+
+
+@dataclass(frozen=True)
+class TermBags:
+    """Which terms each document has, with a dictionary of this block's own."""
+
+    terms: pa.Array
+    indptr: np.ndarray
+    indices: np.ndarray
+    lengths: np.ndarray  # distinct terms of each document, phrases aside
+    spellings: pa.Table  # term, word, uses, documents
+
+
+SPELLINGS = pa.schema({"term": pa.string(), "word": pa.string(), "uses": pa.int64(), "documents": pa.int64()})
+
+
+def languages() -> list[str]:
+    return ["none", *(name for name in Stemmer.algorithms() if "porter" not in name)]
+
+
+def stem(words: pa.Array, language: str) -> pa.Array:
+    if language == "none":
+        return words
+    # Snowball's "english" is a later algorithm than the one both papers use.
+    stemmer = Stemmer.Stemmer("porter" if language == "english" else language, 0)
+    return pa.array(stemmer.stemWords(words.to_pylist()), pa.string())
+
+
+def term_lists(words: Words, rules: TextRules) -> pa.Array:
+    """Each document's stems in order, without stop words."""
+    kept = words.where(~_stopped(words, rules)[words.codes])
+    return Words(stem(words.dictionary, rules.language), kept.codes, kept.offsets).to_lists()
+
+
+def term_bags(words: Words, rules: TextRules, phrases: bool = False) -> TermBags:
+    """With `phrases`, stop words, pairs of adjacent words and pieces of words are terms too."""
+    stems, stopped = stem(words.dictionary, rules.language), _stopped(words, rules)
+    kept = words.where(~stopped[words.codes])
+    plain = _bags(kept, stems)
+    if not phrases:
+        return plain
+    words = kept if rules.own_list else words
+    stops = _bags(words.where(stopped[words.codes]), _marked(stems))
+    parts = [plain, stops, _pair_bags(words, stems), _piece_bags(words)]
+    matrix = sp.hstack([_matrix(part.indptr, part.indices, len(part.terms)) for part in parts], format="csr")
+    return TermBags(
+        pa.concat_arrays([part.terms for part in parts]),
+        matrix.indptr,
+        matrix.indices,
+        plain.lengths,
+        pa.concat_tables([part.spellings for part in parts]),
+    )
+
+
+def has_mark(terms: pa.Array, mark: str) -> np.ndarray:
+    return pc.starts_with(terms, mark).to_numpy(zero_copy_only=False)
+
+
+def sum_spellings(spellings: pa.Table) -> pa.Table:
+    sums = spellings.group_by(["term", "word"], use_threads=False).aggregate(
+        [("uses", "sum"), ("documents", "sum")]
+    )
+    return pa.table([sums[name] for name in ("term", "word", "uses_sum", "documents_sum")], SPELLINGS)
+
+
+def frequent_terms(spellings: pa.Table, min_df: int) -> pa.Table:
+    """The terms of at least `min_df` documents, each with its most used word."""
+    ordered = sum_spellings(spellings).sort_by([("uses", "descending"), ("word", "ascending")])
+    terms = ordered.group_by("term", use_threads=False).aggregate([("word", "first"), ("documents", "sum")])
+    terms = terms.filter(pc.greater_equal(terms["documents_sum"], min_df))
+    return pa.table({"term": terms["term"], "word": terms["word_first"]})
+
+
+def _stopped(words: Words, rules: TextRules) -> np.ndarray:
+    return pc.is_in(words.dictionary, pa.array(rules.stop_words, pa.string())).to_numpy(zero_copy_only=False)
+
+
+def _marked(terms: pa.Array, mark: str = PHRASE_MARK) -> pa.Array:
+    return pc.binary_join_element_wise(mark, terms, "")
+
+
+def _matrix(indptr: np.ndarray, indices: np.ndarray, width: int) -> sp.csr_matrix:
+    return sp.csr_matrix((np.ones(len(indices), bool), indices, indptr), shape=(len(indptr) - 1, width))
+
+
+def _bags(words: Words, stems: pa.Array) -> TermBags:
+    encoded = pc.dictionary_encode(stems)
+    term_of = encoded.indices.to_numpy()
+    # Two transposes sort every row in linear time.
+    by_term = _matrix(words.offsets, term_of[words.codes], len(encoded.dictionary)).tocsc()
+    by_term.sum_duplicates()
+    matrix = by_term.tocsr()
+
+    uses = np.bincount(words.codes, minlength=len(stems))
+    used = np.flatnonzero(uses)
+    # One spelling of each term carries its document count, so that counts add up.
+    documents = np.zeros(len(used), np.int64)
+    terms, first = np.unique(term_of[used], return_index=True)
+    documents[first] = np.diff(by_term.indptr)[terms]
+    spellings = pa.table([stems.take(used), words.dictionary.take(used), uses[used], documents], SPELLINGS)
+    return TermBags(encoded.dictionary, matrix.indptr, matrix.indices, np.diff(matrix.indptr), spellings)
+
+
+def _pair_bags(words: Words, stems: pa.Array) -> TermBags:
+    opens_pair = np.ones(len(words.codes), bool)
+    opens_pair[words.offsets[words.offsets > 0] - 1] = False
+    places, size = np.flatnonzero(opens_pair), max(len(stems), 1)
+    pairs, codes = np.unique(
+        words.codes[places].astype(np.int64) * size + words.codes[places + 1], return_inverse=True
+    )
+
+    def joined(dictionary: pa.Array) -> pa.Array:
+        return pc.binary_join_element_wise(dictionary.take(pairs // size), dictionary.take(pairs % size), " ")
+
+    offsets = np.searchsorted(places, words.offsets)
+    return _bags(Words(joined(words.dictionary), codes, offsets), _marked(joined(stems)))
+
+
+def _piece_bags(words: Words) -> TermBags:
+    """Runs of letters in `<word>`, which a misspelt or unknown word shares with known ones."""
+    padded = pc.binary_join_element_wise("<", words.dictionary, ">", "")
+    lengths = np.minimum(pc.utf8_length(padded).to_numpy(), _LONGEST_CUT)
+    owners, pieces = [], []
+    for size in _PIECE_SIZES:
+        for start in range(_LONGEST_CUT - size + 1):
+            owners.append(np.flatnonzero(lengths >= start + size))
+            pieces.append(pc.utf8_slice_codeunits(padded.take(owners[-1]), start, start + size))
+    encoded = pc.dictionary_encode(pa.concat_arrays(pieces))
+    distinct, places = encoded.dictionary, (np.concatenate(owners), encoded.indices.to_numpy())
+    of_words = sp.csr_matrix((np.ones(len(encoded), bool), places), shape=(len(padded), len(distinct)))
+    of_documents = _matrix(words.offsets, words.codes, len(padded)) @ of_words
+    return _bags(Words(distinct, of_documents.indices, of_documents.indptr), _marked(distinct, PIECE_MARK))

@@ -1,0 +1,157 @@
+import gzip
+import logging
+import random
+
+import pandas as pd
+import pytest
+from chispa import assert_df_equality
+
+from featsel import FeatselError, read_corpus
+from featsel.settings import Settings
+from featsel.spark.reading import api, transport
+from featsel.spark.reading.api import read
+from tests.support import write_csv
+
+FILES = {
+    "net/a b [1].txt": "café".encode(),
+    "net/_draft: 10%.txt": "naïve".encode("latin-1"),
+    "net/100%25+.txt": b"percent",
+    "net/empty.txt": b"",
+    "réseau/старый.txt": b"Subject: hello\nXref: secret\n\nbody",
+    "net/.DS_Store": b"\0\0\0",
+    "__MACOSX/net/._a.txt": b"\0\0\0",
+    "README.md": b"about",
+}
+
+
+def rows(frame, *columns):
+    return sorted(map(tuple, frame.select(*(columns or ("*",))).collect()))
+
+
+def fill(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+
+
+@pytest.mark.parametrize("scheme", ["file", "viewfs"])
+def test_a_folder_with_awkward_names_loses_nothing(spark, viewfs_root, scheme):
+    # Hadoop's local file system cannot list a name with a colon.
+    named = {name if scheme == "file" else name.replace(":", ""): data for name, data in FILES.items()}
+    fill(viewfs_root / f"{scheme} [x]", named)
+    path = str(viewfs_root / "file [x]") if scheme == "file" else "viewfs://test/data/viewfs [x]"
+    reading = read(spark, path, Settings())
+    assert rows(reading.frame) == [
+        ("net/100%25+.txt", "percent", "net"),
+        (list(named)[1], "naïve", "net"),
+        ("net/a b [1].txt", "café", "net"),
+        ("réseau/старый.txt", "hello\nbody", "réseau"),
+    ]
+    assert reading.counts() == {
+        "read": 5,
+        "used": 4,
+        "skipped": {"no text": 1},
+        "without_label": 0,
+        "ignored_files": 3,
+    }
+
+
+def test_folders_and_patterns_of_tables_in_different_dialects(spark, tmp_path):
+    fill(
+        tmp_path,
+        {
+            "2024/a.csv": b"text,label\none,x\n",
+            "2024/_b.csv.gz": gzip.compress(b"Label;Text\ny;two\n"),
+            "2024/empty.csv": b"",
+            "2025/c.jsonl": b'{"text": "three", "label": "z"}\n',
+            "2025/_SUCCESS": b"",
+        },
+    )
+    expected = [
+        ("2024/_b.csv.gz:1", "two", "y"),
+        ("2024/a.csv:1", "one", "x"),
+        ("2025/c.jsonl:1", "three", "z"),
+    ]
+    assert rows(read_corpus(spark, tmp_path)) == expected
+    assert rows(read_corpus(spark, tmp_path / "20{24,26}/*.csv*")) == expected[:2]
+    assert rows(read_corpus(spark, tmp_path / "**/*.jsonl")) == expected[2:]
+
+
+def test_columns_are_matched_loosely_and_others_come_along(spark, tmp_path):
+    header = ["Ticket No.", "Short Description", "Text", "Kind", "a.b `c`"]
+    source = write_csv(tmp_path / "t.csv", header, [["007", "one", "two", "1", "=x"], ["7", "", "", "2", ""]])
+    frame = read_corpus(
+        spark, source, text_col=["short_description", "text"], id_col="ticket no", label_col="KIND"
+    )
+    columns = ["id", "text", "label", "Short Description", "source_Text", "a.b `c`"]
+    expected = spark.createDataFrame(
+        [("007", "one\ntwo", "1", "one", "two", "=x"), ("7", "", "2", "", "", "")], columns
+    )
+    assert_df_equality(frame, expected, ignore_nullable=True)
+
+
+def test_labels_that_differ_in_case_spaces_or_accent_form_are_merged(spark, tmp_path, caplog):
+    labels = ["Réseau", "Réseau", " réseau ", "Re\u0301seau", "x", " "]
+    source = write_csv(tmp_path / "t.csv", ["text", "label"], [["a", label] for label in labels])
+    with caplog.at_level(logging.WARNING, "featsel"):
+        found = [label for _, label in rows(read_corpus(spark, source), "id", "label")]
+    assert found == ["Réseau"] * 4 + ["x", None]
+    assert "Merged 2 labels" in caplog.text and "1 rows have no label" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["part 1+[a].parquet", "_odd.parquet"])
+def test_parquet_keeps_any_text_and_has_findable_ids(spark, tmp_path, name):
+    rng = random.Random(0)
+    texts = [
+        "a" + "".join(chr(rng.randrange(rng.choice([128, 0xD800]))) for _ in range(20)) for _ in range(9)
+    ]
+    (tmp_path / "day=1").mkdir()
+    pd.DataFrame({"text": texts, "label": [1.0, 2.5, 3.0] * 3}).to_parquet(tmp_path / "day=1" / name)
+    expected = [(f"day=1/{name}:{n + 1}", text, ["1", "2.5", "3"][n % 3]) for n, text in enumerate(texts)]
+    assert rows(read_corpus(spark, tmp_path), "id", "text", "label") == expected
+
+
+def test_a_catalog_table_gets_ids_that_do_not_depend_on_partitioning(spark):
+    data = spark.createDataFrame([("same", 1), ("same", 2), ("other", 1)], ["Text", "label"])
+    data.write.saveAsTable("tickets_table")
+    data.repartition(3).createOrReplaceTempView("tickets_view")
+    found = rows(read_corpus(spark, "table:tickets_table"))
+    assert found == rows(read_corpus(spark, "tickets_view"))
+    assert len({row[0] for row in found}) == 3 and {row[2] for row in found} == {"1", "2"}
+
+
+def test_a_json_key_that_comes_late_is_still_a_column(spark, tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"text": "a"}\n' * 300 + '{"text": "b", "label": "x"}\n')
+    assert read_corpus(spark, tmp_path / "t.jsonl").where("label = 'x'").first().id == "t.jsonl:301"
+    with pytest.raises(FeatselError, match="no column 'kind'. Its columns are: 'text'"):  # noqa: RUF043
+        read_corpus(spark, tmp_path / "t.jsonl", label_col="kind")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+def test_a_large_remote_file_is_streamed_in_order(spark, viewfs_root, monkeypatch, encoding):
+    monkeypatch.setattr(transport, "WHOLE_FILE_BYTES", 100)
+    expected = [(f"{n:03}", f"café\r\n\nline {n}") for n in range(300)]
+    text = "id,text\r\n" + "".join(f'{name},"{body}"\r\n' for name, body in expected)
+    (viewfs_root / f"{encoding}.csv").write_bytes(text.encode(encoding))
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "2000")
+    try:
+        assert rows(read_corpus(spark, f"viewfs://test/data/{encoding}.csv")) == expected
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
+
+
+def test_malformed_records_are_set_aside_and_counted(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(api, "MAX_CHARACTERS", 10)
+    (tmp_path / "t.csv").write_text("id,text\n1,fine\n2,a,b\n\n,no id\n5,far far too long\n6, \n")
+    with pytest.raises(FeatselError, match=r"^t\.csv, line 3: the record has 3 fields"):
+        read_corpus(spark, tmp_path / "t.csv")
+    reading = read(
+        spark, str(tmp_path / "t.csv"), Settings().updated({"input.bad_records": str(tmp_path / "bad.jsonl")})
+    )
+    assert (reading.used, reading.skipped) == (1, {"malformed": 3, "empty row": 1, "no text": 1})
+    aside = pd.read_json(tmp_path / "bad.jsonl", lines=True)
+    assert dict(zip(aside.place, aside.raw, strict=True)) == {
+        "line 3": "2,a,b\n",
+        "line 5": "no id",
+        "line 6": "far far too long",
+    }
