@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
 
 PLACES = 12
 
@@ -12,6 +13,38 @@ def id_keys(ids: Iterable[str]) -> np.ndarray:
     """The stable hash of each id: its 8-byte BLAKE2b digest, read as a big-endian signed integer."""
     digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in ids)
     return np.frombuffer(digests, ">i8").astype(np.int64)
+
+
+def whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array that owns its memory, so that pickling it takes nothing else along."""
+    parts = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    array = pa.concat_arrays(parts) if parts else pa.array([], values.type)
+    return array.cast(pa.string()) if pa.types.is_large_string(array.type) else array
+
+
+def mask_of(values: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return whole(values).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def positions_in(table: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Where each value stands in an ascending table, or -1."""
+    if not len(table):
+        return np.full(len(values), -1)
+    places = np.minimum(np.searchsorted(table, values), len(table) - 1)
+    return np.where(table[places] == values, places, -1)
+
+
+def owners_of(offsets: np.ndarray) -> np.ndarray:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def row_sums(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each row is added up by itself, so its sum does not depend on the rows beside it."""
+    sums, filled = np.zeros(len(offsets) - 1, values.dtype), np.flatnonzero(np.diff(offsets))
+    if len(filled):
+        sums[filled] = np.add.reduceat(values, offsets[filled])
+    return sums
 
 
 def mix(values: np.ndarray, seed: int = 0) -> np.ndarray:

@@ -8,10 +8,30 @@ from contextlib import contextmanager
 _IN_TRACEBACK = re.compile(r"^\s*featsel\.errors\.FeatselError: (.*)$", re.MULTILINE)
 
 
-class FeatselError(ValueError):
-    """Something the user can put right. The message is one line, with the cause and the remedy."""
+NATIVE_PACKAGES = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "pyarrow",
+    "Stemmer",
+    "numba",
+    "msgspec",
+    "ijson",
+    "selectolax",
+)
+ZIP_REMEDY = (
+    "A zip, as --py-files ships it, cannot carry native code. "
+    "Ship the archive that scripts/package builds with --archives, or install featsel on every machine."
+)
 
-    _flag: str | None = None  # the flag that names a column which was not found
+
+class FeatselError(ValueError):
+    """Something the user can put right. The message is one line, with the cause and the remedy.
+
+    It names Python arguments in backticks, as `minDF` or `id_col='none'`. The command line shows flags there.
+    """
+
+    _argument: str | None = None  # the one that names a column which was not found
 
 
 def suggestion(wrong: str, choices: Iterable[str]) -> str:

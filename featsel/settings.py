@@ -7,10 +7,14 @@ from typing import Any
 
 from featsel.errors import FeatselError, suggestion
 
-LABELLED_METHODS = ("concepts", "base", "boost", "basegen", "boostgen", "chi2")
-UNLABELLED_METHODS = ("df", "ts", "ar", "rar", "tfidf")
+LABELLED_METHODS = ("concepts", "base", "boost", "basegen", "boostgen", "chi2", "mrmr", "jmi")
+UNLABELLED_METHODS = ("df", "ts", "ar", "rar", "tfidf", "themes")
 METHODS = LABELLED_METHODS + UNLABELLED_METHODS
-BOOSTED_METHODS = ("concepts", "boost", "boostgen")
+# These make one feature a round, so they take a count and no threshold.
+STEPWISE_METHODS = ("concepts", "boost", "boostgen", "mrmr", "jmi", "themes")
+# These keep the first paper's tokeniser and similarity.
+PAPER_METHODS = ("base", "boost", "basegen", "boostgen", "chi2", "df", "ts", "ar", "rar")
+SIMILARITIES = ("words", "wkm", "concepts", "presence")
 
 MAX_CHARACTERS = 10_000_000
 MAX_CLASSES = 5_000
@@ -32,7 +36,7 @@ class InputSettings:
     id_col: str | None = _setting(str, None)
     keep_cols: tuple[str, ...] = _setting(str, ())
     format: str = _setting(
-        str, "auto", of=("auto", "csv", "json", "xlsx", "parquet", "table", "files", "mail", "text")
+        str, "auto", of=("auto", "csv", "json", "xlsx", "parquet", "orc", "table", "files", "mail", "text")
     )
     delimiter: str | None = _setting(str, None)
     quoting: str = _setting(str, "double", of=("double", "backslash", "none"))
@@ -42,6 +46,13 @@ class InputSettings:
     label_from_path: str | None = _setting(str, None)
     mail_headers: tuple[str, ...] = _setting(str, ("Subject",))
     bad_records: str | None = _setting(str, None)
+    nulls: tuple[str, ...] = _setting(
+        str, ("NULL", "null", "\\N", "[NULL]", "(NULL)", "(null)", "<NULL>", "<null>")
+    )
+    markup: bool = _setting(bool, True)
+    title_col: str | None = _setting(str, None)
+    time_col: str | None = _setting(str, None)
+    date_order: str = _setting(str, "auto", of=("auto", "day-first", "month-first"))
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,10 @@ class TextSettings:
     language: str = _setting(str, "english")
     stop_words: str | None = _setting(str, None)
     min_df: int = _setting(int, 2, 1)
+    tokeniser: int | None = _setting(int, None, 1, 2)
+    quotes: str = _setting(str, "auto", of=("auto", "drop", "keep"))
+    synonyms: str | None = _setting(str, None)
+    ban: str | None = _setting(str, None)
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,8 @@ class SelectionSettings:
     features: int = _setting(int, 100, 1, MAX_TERMS)
     threshold: float | None = _setting(float, None, -math.inf)
     m_estimate: float = _setting(float, 1.0)
+    sample: int = _setting(int, 20_000, 100)
+    theme_words: int = _setting(int, 20, 0, 200)
 
 
 @dataclass(frozen=True)
@@ -113,6 +130,46 @@ class ConceptSettings:
 class RetrievalSettings:
     k: int = _setting(int, 3, 1, MAX_K)
     excerpt: int = _setting(int, 200)
+    similarity: str = _setting(str, "auto", of=("auto", *SIMILARITIES))
+    same: tuple[str, ...] = _setting(str, ())
+    where: tuple[str, ...] = _setting(str, ())
+    older: bool = _setting(bool, False)
+    exclude_self: bool = _setting(bool, False)
+    min_similarity: float | None = _setting(float, None, 0, 1)
+
+
+@dataclass(frozen=True)
+class WordSettings:
+    title_weight: int = _setting(int, 3, 1, 20)
+    rule_share: float = _setting(float, 0.3, 0, 1)
+    rules_per_term: int = _setting(int, 30, 1, 200)
+    implied_terms: int = _setting(int, 20, 1, 200)
+    rule_smoothing: float = _setting(float, 5.0)
+    rule_sample: int = _setting(int, 50_000, 1)
+    pivot: float = _setting(float, 0.3, 0, 0.45)
+    candidates: int = _setting(int, 50, 10, MAX_K)
+    piece_share: float = _setting(float, 0.3, 0, 1)
+    recency_days: float = _setting(float, 30.0, 0.001)
+    recency_power: float = _setting(float, 0.1, 0, 5)
+
+
+@dataclass(frozen=True)
+class EmbedSettings:
+    model: str | None = _setting(str, None)
+    share: float = _setting(float, 0.3, 0, 1)
+    prefix: str | None = _setting(str, None)
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    cost: float = _setting(float, 1.5, 0.001)
+    sample: int = _setting(int, 50_000, 100)
+    calibration: int = _setting(int, 4_000, 100, 100_000)
+
+
+@dataclass(frozen=True)
+class DuplicateSettings:
+    min_similarity: float = _setting(float, 0.75, 0.3, 1)
 
 
 @dataclass(frozen=True)
@@ -125,6 +182,7 @@ class EvaluateSettings:
     protocol: str = _setting(str, "blind", of=("blind", "class-gated"))
     term_share: float = _setting(float, 0.02, 0, 1)
     relevant_share: float = _setting(float, 0.2, 0.001, 1)
+    max_queries: int = _setting(int, 5_000, 1)
 
 
 @dataclass(frozen=True)
@@ -151,6 +209,10 @@ class Settings:
     ts: StrengthSettings = StrengthSettings()
     concepts: ConceptSettings = ConceptSettings()
     retrieval: RetrievalSettings = RetrievalSettings()
+    words: WordSettings = WordSettings()
+    embed: EmbedSettings = EmbedSettings()
+    labels: LabelSettings = LabelSettings()
+    duplicates: DuplicateSettings = DuplicateSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
     engine: EngineSettings = EngineSettings()
 
@@ -179,6 +241,31 @@ KEYS: dict[str, Field] = {
 }
 
 
+# Params of the stages that are settings under another name.
+SETTING_PARAMS = {
+    "language": "text.language",
+    "minDF": "text.min_df",
+    "tokeniser": "text.tokeniser",
+    "method": "selection.method",
+    "numFeatures": "selection.features",
+    "threshold": "selection.threshold",
+    "similarity": "retrieval.similarity",
+    "embed": "embed.model",
+    "k": "retrieval.k",
+    "same": "retrieval.same",
+    "where": "retrieval.where",
+    "older": "retrieval.older",
+    "excludeSelf": "retrieval.exclude_self",
+    "minSimilarity": "retrieval.min_similarity",
+}
+
+
+def given_by(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a stage's params give."""
+    named = {key: params[name] for name, key in SETTING_PARAMS.items() if params.get(name) is not None}
+    return {**(params.get("settings") or {}), **named}
+
+
 def checked(key: str, value: Any) -> Any:
     """The value in the setting's type, or an error that gives the allowed values."""
     if key not in KEYS:
@@ -188,19 +275,26 @@ def checked(key: str, value: Any) -> Any:
     spec = KEYS[key]
     if value is None and spec.default is None:
         return None
+    if key == "retrieval.where" and isinstance(value, Mapping):
+        listed = {name: v if isinstance(v, list | tuple | set) else [v] for name, v in value.items()}
+        value = [f"{name}={'' if v is None else v}" for name, values in listed.items() for v in values]
     if not spec.metadata["many"]:
         return _checked_item(key, value, spec.metadata)
     # Column names may hold commas; numbers and names from a fixed list cannot.
-    if isinstance(value, str) and not key.endswith("_cols"):
+    if isinstance(value, str) and not key.endswith(("_cols", ".same", ".where")):
         value = [part.strip() for part in value.split(",") if part.strip()]
     items = value if isinstance(value, list | tuple) else [value]
-    if not items and spec.default and key != "input.mail_headers":
+    if not items and spec.default and key not in ("input.mail_headers", "input.nulls"):
         raise FeatselError(f"{key} needs at least one value.")
     return tuple(dict.fromkeys(_checked_item(key, item, spec.metadata) for item in items))
 
 
 def _checked_item(key: str, value: Any, rule: Mapping[str, Any]) -> Any:
     kind, (low, high), choices = rule["kind"], rule["range"], rule["choices"]
+    if kind is bool:
+        if str(value).lower() not in ("true", "false"):
+            raise FeatselError(f"{key} must be true or false, not {value!r}.")
+        return str(value).lower() == "true"
     if kind is str:
         if not isinstance(value, str):
             raise FeatselError(f"{key} must be text, not {value!r}. Put it in quotes.")

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
+from featsel.arrays import id_keys
 from featsel.engine.block import NO_LABEL, Block
+from featsel.text.counts import Counts
 from featsel.text.terms import PIECE_MARK, has_mark
 
 
@@ -41,41 +43,21 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class ClassWeights:
-    """A linear model from some terms' weights to a score per class."""
-
-    terms: np.ndarray
-    weights: np.ndarray  # terms × classes
-    sharpness: float
-
-
-@dataclass(frozen=True)
-class Blend:
-    """Cosine similarity: `share` concepts, and of the rest `class_share` class profile, then words."""
-
-    term_weights: np.ndarray
-    share: float = 0.0
-    constant: float = 0.0
-    class_share: float = 0.0
-    class_weights: ClassWeights | None = None
-
-
-@dataclass(frozen=True)
 class Vocabulary:
     method: str
     terms: pa.Array  # ascending, so that position breaks ties by term
     words: pa.Array
     classes: tuple[str, ...]
     features: tuple[Feature, ...] = field(repr=False)
-    blend: Blend | None = None  # None: the WKM similarity over the features
+    weights: np.ndarray | None = None  # of each term, for the methods that keep them all
     phrases: bool = False
 
     def prefix(self, features: int) -> "Vocabulary":
         return replace(self, features=self.features[:features])
 
     def compact(self) -> "Vocabulary":
-        """Without the terms that similarity never reads."""
-        if self.blend is not None:
+        """Without the terms that no feature has."""
+        if self.weights is not None:
             return self
         used = sorted({term for feature in self.features for clause in feature.clauses for term in clause})
         number = {term: position for position, term in enumerate(used)}
@@ -100,15 +82,39 @@ class Vocabulary:
             for feature in self.features
         ]
 
+    @property
+    def term_weights(self) -> np.ndarray:
+        assert self.weights is not None, f"{self.method} keeps no weights"
+        return self.weights
+
     @cached_property
     def word_weights(self) -> np.ndarray:
-        """A blend's weights in the word vector. Pieces of words inform the class profile alone."""
-        assert self.blend is not None
-        return self.blend.term_weights * ~(has_mark(self.terms, PIECE_MARK) & self.phrases)
+        """Pieces of words inform a class profile alone."""
+        return self.term_weights * ~(has_mark(self.terms, PIECE_MARK) & self.phrases)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return id_keys(self.terms.to_pylist())
+
+    @cached_property
+    def _key_order(self) -> np.ndarray:
+        return np.argsort(self.keys).astype(np.int32)
+
+    def block(self, terms: Counts, labels: np.ndarray | None = None) -> Block:
+        """Which of this vocabulary's terms each text has."""
+        order, blank = self._key_order, np.zeros(len(terms), np.int32)
+        found = terms.over(self.keys[order], np.ones(len(terms.indices), bool))
+        labels = blank + NO_LABEL if labels is None else labels
+        ids = pa.nulls(len(terms), pa.string())
+        block = Block(ids, blank, labels, np.diff(found.indptr), found.indptr, found.indices, len(order))
+        return block.renumbered(order, len(order))
 
     @cached_property
     def clauses(self) -> "Clauses":
         return Clauses(self.features, len(self.terms))
+
+
+NO_VOCABULARY = Vocabulary("none", pa.array([], pa.string()), pa.array([], pa.string()), (), ())
 
 
 class Clauses:

@@ -1,6 +1,6 @@
-"""From a DataFrame of documents to a vocabulary and encoded blocks.
+"""From tables of documents to a list of terms and encoded blocks.
 
-A frame of documents has the columns `id`, `label` and `content`, which is text or a list of words.
+A table of documents has the columns `id`, `label` and `content`, which is text or a list of words.
 """
 
 from collections import Counter
@@ -10,29 +10,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 
-from featsel.arrays import id_keys
+from featsel.arrays import id_keys, whole
 from featsel.engine.block import NO_LABEL, Block, merged
+from featsel.engine.blocks import Blocks, by_ranges
 from featsel.errors import FeatselError
 from featsel.progress import log
-from featsel.settings import MAX_CHARACTERS, MAX_CLASSES, MAX_TERMS, EngineSettings, Settings
-from featsel.spark.blocks import Blocks, SparkBlocks, chunks
-from featsel.text.terms import (
-    PHRASE_MARK,
-    SPELLINGS,
-    TermBags,
-    TextRules,
-    frequent_terms,
-    has_mark,
-    sum_spellings,
-    term_bags,
-)
-from featsel.text.words import Words, split_words
-from featsel.vocabulary import Blend, Feature, Vocabulary
+from featsel.settings import MAX_CLASSES, MAX_TERMS, EngineSettings, Settings
+from featsel.text.phrases import listed_words
+from featsel.text.terms import PHRASE_MARK, TermBags, TextRules, frequent_terms, has_mark, term_bags
+from featsel.text.words import words_of
+from featsel.vocabulary import Feature, Vocabulary
 
-_TEXT_BYTES = 24 * 2**20
-_HELD_SPELLINGS = 2_000_000
+# Lists of terms up to this size come to the driver whatever the budget for documents.
+TERM_LISTS = EngineSettings(driver_budget_mb=256)
 
 
 @dataclass(frozen=True)
@@ -44,8 +35,12 @@ class Corpus:
     documents: int
     phrases: bool = False
 
-    def vocabulary(self, method: str, features: Iterable[Feature], blend: Blend | None = None) -> Vocabulary:
-        return Vocabulary(method, self.terms, self.words, self.classes, tuple(features), blend, self.phrases)
+    def vocabulary(
+        self, method: str, features: Iterable[Feature], weights: np.ndarray | None = None
+    ) -> Vocabulary:
+        return Vocabulary(
+            method, self.terms, self.words, self.classes, tuple(features), weights, self.phrases
+        )
 
     def with_terms(self, keep: np.ndarray) -> "Corpus":
         """Only the terms where the mask `keep` is true."""
@@ -68,13 +63,13 @@ class Encoder:
     phrases: bool
 
     def encode(self, content: pa.Array | pa.ChunkedArray) -> Block:
-        bags = term_bags(words_of(content), self.rules, self.phrases)
+        bags = bags_of(content, self.rules, self.phrases)
         blank = np.zeros(len(bags.lengths), np.int32)
         return _encoded(pa.nulls(len(blank), pa.string()), blank, blank + NO_LABEL, bags, self.terms)
 
-    def blocks(self, documents: DataFrame, classes: tuple[str, ...], engine: EngineSettings) -> Blocks[Block]:
+    def blocks(self, documents: Blocks[pa.Table], classes: tuple[str, ...]) -> Blocks[Block]:
         terms = self.terms
-        tokens = _tokenised(documents, self.rules, self.phrases, engine)
+        tokens = _tokenised(documents, self.rules, self.phrases)
         return tokens.map(lambda block: block.encoded(terms, classes))
 
 
@@ -89,36 +84,19 @@ class _Tokens:
         return _encoded(self.ids, keys, label_numbers(self.labels, classes), self.bags, terms)
 
     def summary(self) -> tuple[int, int, Counter[str]]:
-        labels = Counter(
-            {count["values"]: count["counts"] for count in self.labels.value_counts().to_pylist()}
-        )
-        _check_classes(len(labels) - (None in labels))
+        labels = label_counts(self.labels)
         return len(self.ids), int(self.bags.lengths.sum()), labels
 
 
-def whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array that owns its memory, so that pickling it takes nothing else along."""
-    parts = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
-    array = pa.concat_arrays(parts) if parts else pa.array([], values.type)
-    return array.cast(pa.string()) if pa.types.is_large_string(array.type) else array
+def bags_of(content: pa.Array | pa.ChunkedArray, rules: TextRules, phrases: bool) -> TermBags:
+    listed = listed_words(words_of(content, rules.tokeniser), rules)
+    return term_bags(listed.words.where(~listed.banned) if rules.banned else listed.words, rules, phrases)
 
 
-def text_chunks(batches: Iterator[pa.RecordBatch], engine: EngineSettings) -> Iterator[pa.Table]:
-    return chunks(batches, engine.block_documents, _TEXT_BYTES)
-
-
-def words_of(content: pa.Array | pa.ChunkedArray) -> Words:
-    content = whole(content)
-    if not pa.types.is_string(content.type):
-        return Words.from_lists(content)
-    if (pc.max(pc.binary_length(content)).as_py() or 0) > MAX_CHARACTERS:
-        longest = pc.max(pc.utf8_length(content)).as_py()
-        if longest > MAX_CHARACTERS:
-            raise FeatselError(
-                f"A document has {longest:,} characters, and the limit is {MAX_CHARACTERS:,}. "
-                "Shorten or split it."
-            )
-    return split_words(content)
+def label_counts(labels: pa.Array | pa.ChunkedArray) -> Counter[str]:
+    counts = Counter({row["values"]: row["counts"] for row in labels.drop_null().value_counts().to_pylist()})
+    check_classes(len(counts))
+    return counts
 
 
 def label_numbers(labels: pa.Array | pa.ChunkedArray, classes: tuple[str, ...]) -> np.ndarray:
@@ -126,24 +104,24 @@ def label_numbers(labels: pa.Array | pa.ChunkedArray, classes: tuple[str, ...]) 
 
 
 def encode_corpus(
-    documents: DataFrame,
+    documents: Blocks[pa.Table],
     rules: TextRules,
     settings: Settings,
     wants_phrases: Callable[[float], bool] | None = None,
 ) -> Corpus:
     """`wants_phrases` decides from the mean number of terms in a document."""
     engine, phrases = settings.engine, False
-    tokens = _tokenised(documents, rules, False, engine).settled(engine, "tokenising")
+    tokens = _tokenised(documents, rules, False).settled(engine, "tokenising")
     try:
         if tokens.is_empty:
-            raise FeatselError("There are no documents to learn from. Check the input and its text column.")
+            raise no_documents()
         count, length, labels = tokens.aggregate(_Tokens.summary, "counting documents")
-        classes = tuple(sorted(label for label in labels if label is not None))
-        _check_classes(len(classes))
+        classes = tuple(sorted(labels))
+        check_classes(len(classes))
         if wants_phrases and wants_phrases(length / count):
             tokens.release()
             phrases = True
-            tokens = _tokenised(documents, rules, phrases, engine).settled(engine, "finding phrases")
+            tokens = _tokenised(documents, rules, phrases).settled(engine, "finding phrases")
         terms, words = _vocabulary(tokens, settings.text.min_df)
         log.info("%s documents, %s terms, %d classes", f"{count:,}", f"{len(terms):,}", len(classes))
         blocks = in_full_blocks(tokens.map(lambda block: block.encoded(terms, classes)), engine)
@@ -157,54 +135,49 @@ def in_full_blocks(blocks: Blocks[Block], engine: EngineSettings) -> Blocks[Bloc
     return blocks.map_partitions(lambda items: merged(items, engine.block_documents))
 
 
+def no_documents() -> FeatselError:
+    return FeatselError("There are no documents to learn from. Check the input and its text column.")
+
+
 def no_terms_left(min_df: int) -> FeatselError:
     return FeatselError(
         f"No terms are left: no word outside the stop list occurs in {min_df} or more documents. "
-        "Check --text-col, lower --min-df, or pass --stop-words none."
+        "Check `inputCol`, lower `minDF`, or pass `stopWords=[]`."
     )
 
 
-def _check_classes(count: int) -> None:
+def check_classes(count: int) -> None:
     if count > MAX_CLASSES:
         raise FeatselError(
             f"The labels have more than {MAX_CLASSES:,} different values, which is the limit. "
-            "Check that --label-col names a category and not an id or free text."
+            "Check that `labelCol` names a category and not an id or free text."
         )
 
 
-def _tokenised(
-    documents: DataFrame, rules: TextRules, phrases: bool, engine: EngineSettings
-) -> Blocks[_Tokens]:
-    def tokenise(batches: Iterator[pa.RecordBatch]) -> Iterator[_Tokens]:
-        for table in text_chunks(batches, engine):
-            bags = term_bags(words_of(table["content"]), rules, phrases)
-            yield _Tokens(whole(table["id"]), whole(table["label"]), bags)
-
-    documents = documents.select("id", "label", "content")
-    return SparkBlocks(
-        documents.repartition(engine.partitions, "id") if engine.partitions else documents, tokenise
+def _tokenised(documents: Blocks[pa.Table], rules: TextRules, phrases: bool) -> Blocks[_Tokens]:
+    return documents.map(
+        lambda table: _Tokens(
+            whole(table["id"]), whole(table["label"]), bags_of(table["content"], rules, phrases)
+        )
     )
 
 
 def _vocabulary(tokens: Blocks[_Tokens], min_df: int) -> tuple[pa.Array, pa.Array]:
-    def summed(blocks: Iterator[_Tokens]) -> Iterator[pa.Table]:
-        held = SPELLINGS.empty_table()
-        for block in blocks:
-            held = pa.concat_tables([held, block.bags.spellings])
-            if len(held) > _HELD_SPELLINGS:
-                yield sum_spellings(held)
-                held = SPELLINGS.empty_table()
-        yield sum_spellings(held)
+    ranges = tokens.fan_out
 
-    found = tokens.map_partitions(summed).regroup(
-        "term", SPELLINGS, lambda rows: frequent_terms(rows, min_df)
-    )
-    found = found.settled(EngineSettings(driver_budget_mb=256), "listing terms")
+    def parted(block: _Tokens) -> Iterator[tuple[int, list[pa.Table]]]:
+        spellings = block.bags.spellings
+        keys = id_keys(spellings["term"].to_pylist()) if ranges > 1 else np.zeros(len(spellings), int)
+        return ((number, [spellings.take(rows)]) for number, rows in by_ranges(keys, ranges))
+
+    found = tokens.flat_map(parted).summed_by_key(max(ranges // 4, 1))
+    found = found.map(lambda group: frequent_terms(pa.concat_tables(group[1]), min_df))
+    found = found.settled(TERM_LISTS, "listing terms")
     try:
         # A list past 256 MB stays in Spark, where it is counted and refused unseen.
         size = 0 if found.is_empty else found.aggregate(len, "counting terms")
         if size > MAX_TERMS:
-            raise FeatselError(f"There are {size:,} terms, and the limit is {MAX_TERMS:,}. Raise --min-df.")
+            raise FeatselError(f"There are {size:,} terms, and the limit is {MAX_TERMS:,}. Raise `minDF`.")
         if not size:
             raise no_terms_left(min_df)
         table = pa.concat_tables(found.collect("listing terms")).sort_by("term")

@@ -15,6 +15,11 @@ def _row_sums(like: sp.csr_matrix, cells: np.ndarray) -> np.ndarray:
     return sp.csr_matrix((cells, like.indices, like.indptr), shape=like.shape) @ np.ones(like.shape[1])
 
 
+def entropy(shares: np.ndarray) -> np.ndarray:
+    """Of each row, in bits."""
+    return -_plogp(shares).sum(axis=1)
+
+
 def presence_entropy(mass: np.ndarray, total: float, m: float) -> np.ndarray:
     """The entropy of a term's presence, which no information gain of that term can exceed."""
     p = (mass + m / 2) / (total + m)

@@ -4,9 +4,9 @@ import numpy as np
 
 from featsel.arrays import PLACES, best_first
 from featsel.engine.block import Block
+from featsel.engine.blocks import Blocks
 from featsel.rules.mining import Itemsets, Rules, choose_miner
 from featsel.settings import RuleSettings
-from featsel.spark.blocks import Blocks
 from featsel.vocabulary import Rule
 
 # Read off the paper's Figure 4.

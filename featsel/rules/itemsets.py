@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from featsel.engine.block import Block
+from featsel.engine.blocks import Blocks
 from featsel.errors import FeatselError
-from featsel.spark.blocks import Blocks
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Search:
         return FeatselError(
             f"Too many rules to mine: {found} at a support of {self.least:,} of {self.documents:,} documents "
             "(long near-duplicates do this). "
-            f"Raise --min-support, or cap the length with --max-body 1 or 2{extra}. "
+            f"Raise `rules.min_support`, or cap the length with `rules.max_body=1` or 2{extra}. "
             "The limit is the setting rules.max_itemsets."
         )
 

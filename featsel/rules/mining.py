@@ -7,6 +7,7 @@ import numpy as np
 
 from featsel.arrays import PLACES
 from featsel.engine.block import Block, document_frequencies
+from featsel.engine.blocks import Blocks
 from featsel.engine.measures import RULE_MEASURES
 from featsel.errors import FeatselError
 from featsel.progress import log
@@ -14,14 +15,18 @@ from featsel.rules.count import count_itemsets
 from featsel.rules.counting import counts_of, min_count, row_positions
 from featsel.rules.itemsets import Level, Miner, Search
 from featsel.settings import RuleSettings
-from featsel.spark.blocks import Blocks
-from featsel.spark.fpgrowth import fpgrowth_itemsets
 
 # The thresholds of Do, Hui and Fong.
 MIN_SUPPORT = 0.02
 MIN_CONFIDENCE = 0.3
 
-_MINERS: dict[str, Miner] = {"count": count_itemsets, "fpgrowth": fpgrowth_itemsets}
+
+def _by_mllib(search: Search) -> list[Level]:
+    assert search.blocks.cluster is not None, "FPGrowth runs in Spark"
+    return search.blocks.cluster.frequent_itemsets(search)
+
+
+_MINERS: dict[str, Miner] = {"count": count_itemsets, "fpgrowth": _by_mllib}
 _HEAD_CELLS = 20_000_000
 
 
@@ -51,7 +56,7 @@ def choose_miner(settings: RuleSettings, max_body: int | None) -> str:
     short = max_body is not None and max_body <= 2
     if settings.miner == "count" and not short:
         raise FeatselError(
-            "--miner count finds bodies of one or two terms. Add --max-body 1 or 2, or use fpgrowth."
+            "`rules.miner='count'` finds bodies of one or two terms. Add `rules.max_body=1` or 2, or use fpgrowth."
         )
     if settings.miner != "auto":
         return settings.miner

@@ -1,14 +1,17 @@
 """The exact k nearest cases of each query, for one block of each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import get_blas_funcs
 
 from featsel.arrays import PLACES, offsets_of, places_in_runs, spans
-from featsel.similarity.spaces import Vectors
+from featsel.search import bits
+from featsel.search.vectors import Vectors
+
+# For some queries, the cases that each may see.
+Allows = Callable[[slice], np.ndarray] | None
 
 _TILE_SCORES = 4_000_000
 _CACHED_POSTINGS = 250_000
@@ -28,48 +31,61 @@ class Matches:
     overlaps: np.ndarray  # whether the two share a term or a feature
 
 
-def nearest(queries: Vectors, cases: Vectors, weights: np.ndarray | None, k: int) -> Matches:
+def nearest(
+    queries: Vectors, cases: Vectors, weights: np.ndarray | None, k: int, allows: Allows = None
+) -> Matches:
     """Ties go to the earlier case. `weights` is None for the WKM similarity, else it is a dot product."""
     k = min(k, len(cases))
     if not k or not len(queries):
         return Matches(np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0, bool))
+    if allows:
+        return _scanned(queries, cases, weights, k, allows)
     _, distinct, twin = np.unique(queries.signatures(), return_index=True, return_inverse=True)
     # Of identical cases, only the first k can be anyone's neighbours.
     signatures = cases.signatures()
     order = np.argsort(signatures, kind="stable")
     eligible = np.sort(order[places_in_runs(signatures[order]) < k])
-    queries, cases = queries.take(distinct), cases.take(eligible)
-
-    if weights is None:
-        found, similarities, overlaps = _by_presence(queries, cases, k)
-    else:
-        found, similarities, overlaps = _by_dot_product(queries, cases, weights * weights, k)
+    found = _scanned(queries.take(distinct), cases.take(eligible), weights, k, None)
     picks = spans(twin * k, np.full(len(twin), k))
     return Matches(
-        np.arange(len(twin)).repeat(k), eligible[found[picks]], similarities[picks], overlaps[picks]
+        np.arange(len(twin)).repeat(k),
+        eligible[found.cases[picks]],
+        found.similarities[picks],
+        found.overlaps[picks],
     )
 
 
-def _by_presence(queries: Vectors, cases: Vectors, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _scanned(queries: Vectors, cases: Vectors, weights: np.ndarray | None, k: int, allows: Allows) -> Matches:
+    if weights is None:
+        return _by_presence(queries, cases, k, allows)
+    return _by_dot_product(queries, cases, weights * weights, k, allows)
+
+
+def _by_presence(queries: Vectors, cases: Vectors, k: int, allows: Allows) -> Matches:
     """m² × similarity = (m + 1) × shared - |case| - |query| + m: whole numbers, so floats are exact."""
     m = cases.present.shape[1]
     query_sizes, case_sizes = np.diff(queries.present.indptr), np.diff(cases.present.indptr)
-    dtype = np.float32 if (m + 1) * (int(query_sizes.max()) + 1) < 2**24 else np.float64
-    found, best = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
-    ones, penalties = np.ones((len(queries), 1)), -case_sizes[:, None]
-    for rows, scores in _score_tiles(queries.present, ones, cases.present * (m + 1), penalties, dtype):
-        lines = np.arange(len(scores))
-        for rank in range(k):
-            found[rows, rank] = columns = scores.argmax(axis=1)
-            best[rows, rank] = scores[lines, columns]
-            scores[lines, columns] = -np.inf
-    similarities = np.round((best - query_sizes[:, None] + m) / m**2, PLACES)
-    return found.ravel(), similarities.ravel(), (best + case_sizes[found] > 0).ravel()
+    if not allows and bits.suits(len(queries), len(cases), m):
+        found, best = bits.best_by_bits(queries.present, cases.present, k)
+    else:
+        dtype = np.float32 if (m + 1) * (int(query_sizes.max()) + 1) < 2**24 else np.float64
+        found, best = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
+        ones, penalties = np.ones((len(queries), 1)), -case_sizes[:, None]
+        for rows, scores in _score_tiles(
+            queries.present, ones, cases.present * (m + 1), penalties, dtype, allows
+        ):
+            lines = np.arange(len(scores))
+            for rank in range(k):
+                found[rows, rank] = columns = scores.argmax(axis=1)
+                best[rows, rank] = scores[lines, columns]
+                scores[lines, columns] = -np.inf
+    owners, _ = filled = np.nonzero(best > -np.inf)
+    found, best = found[filled], best[filled]
+    similarities = np.round((best - query_sizes[owners] + m) / m**2, PLACES)
+    return Matches(owners, found, similarities, best + case_sizes[found] > 0)
 
 
-def _by_dot_product(
-    queries: Vectors, cases: Vectors, squares: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _by_dot_product(queries: Vectors, cases: Vectors, squares: np.ndarray, k: int, allows: Allows) -> Matches:
     """Screen in single precision, then score again in double all that rounding could have misplaced."""
     values = cases.present.copy()
     values.data = squares[values.indices] * np.repeat(cases.scales, np.diff(values.indptr))
@@ -79,22 +95,30 @@ def _by_dot_product(
     slack = (steps * stretch * 2.0**-23).astype(np.float32)
 
     results = []
-    tiles = _score_tiles(queries.present, queries.dense * stretch[:, None], values, cases.dense, np.float32)
+    tiles = _score_tiles(
+        queries.present, queries.dense * stretch[:, None], values, cases.dense, np.float32, allows
+    )
     for rows, scores in tiles:
         lines, columns = _contenders(scores, slack[rows], k)
         lines += rows.start
         similarities, overlaps = _rescored(queries, lines, cases, values, columns)
         order = np.lexsort((columns, -similarities, lines))
         order = order[places_in_runs(lines[order]) < k]
-        results.append((columns[order], similarities[order], overlaps[order]))
-    found, similarities, overlaps = map(np.concatenate, zip(*results, strict=True))
-    return found, similarities, overlaps
+        results.append((lines[order], columns[order], similarities[order], overlaps[order]))
+    return Matches(*map(np.concatenate, zip(*results, strict=True)))
 
 
 def _score_tiles(
-    present: sp.csr_matrix, dense: np.ndarray, values: sp.csr_matrix, case_dense: np.ndarray, dtype: type
+    present: sp.csr_matrix,
+    dense: np.ndarray,
+    values: sp.csr_matrix,
+    case_dense: np.ndarray,
+    dtype: type,
+    allows: Allows,
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """present @ values.T + dense @ case_dense.T, some queries at a time, in one reused buffer."""
+    from scipy.linalg import get_blas_funcs
+
     (queries, width), cases = present.shape, values.shape[0]
     case_counts = np.bincount(values.indices, minlength=width)
     query_counts = np.bincount(present.indices, minlength=width)
@@ -123,6 +147,8 @@ def _score_tiles(
             first = last
         if left.shape[1]:
             scores = gemm(1, right.T, left[start:stop].T, 1, scores.T, trans_a=True, overwrite_c=True).T
+        if allows:
+            scores[~allows(slice(start, stop))] = -np.inf
         yield slice(start, stop), scores
 
 
@@ -133,7 +159,7 @@ def _contenders(scores: np.ndarray, slack: np.ndarray, k: int) -> tuple[np.ndarr
     # The k-th best of the maxima of disjoint groups is a floor under the k-th best score.
     maxima = np.maximum.reduceat(scores, np.arange(groups) * cases // groups, axis=1)
     floors = np.partition(maxima, groups - k, axis=1)[:, groups - k]
-    close = scores >= (floors - slack)[:, None]
+    close = scores >= np.maximum(floors - slack, np.finfo(np.float32).min)[:, None]
     for row in np.flatnonzero(floors == 0):
         # Cases with nothing in common tie at exactly 0, and the first k of them will do.
         close[row, np.flatnonzero(scores[row] == 0)[k:]] = False

@@ -9,23 +9,19 @@ from scipy.special import bdtrc
 from featsel.arrays import PLACES, best_first, spans
 from featsel.engine.measures import class_concentration, inverse_document_frequency
 from featsel.selection.boosting import Boosting
-from featsel.selection.class_model import fit_class_weights
 from featsel.selection.stumps import CellBlock
 from featsel.selection.training import Training
-from featsel.vocabulary import Blend, Feature, Rule, Vocabulary
+from featsel.vocabulary import Feature, Rule, Vocabulary
 
 # Keeps some weight on words that every class uses: they still tell cases of one class apart.
 _LEAST_CONCENTRATION = 0.1
 
 
 def concepts(training: Training) -> Vocabulary:
-    settings, is_word = training.settings.concepts, ~training.corpus.is_phrase()
+    is_word = ~training.corpus.is_phrase()
     numbers = np.flatnonzero(is_word).tolist()
     features = [feature.renumbered(numbers) for feature in _features(training.with_terms(is_word))]
-    weights = _term_weights(training)
-    model = fit_class_weights(training, weights) if settings.class_share else None
-    blend = Blend(weights, settings.share, settings.constant, settings.class_share if model else 0.0, model)
-    return training.corpus.vocabulary("concepts", features, blend)
+    return training.corpus.vocabulary("concepts", features, _term_weights(training))
 
 
 def _features(training: Training) -> list[Feature]:

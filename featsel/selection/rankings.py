@@ -6,11 +6,11 @@ import numpy as np
 
 from featsel.arrays import on_grid
 from featsel.engine.block import Block
+from featsel.engine.latent import unit_scales
 from featsel.engine.measures import chi_squared, information_gain, inverse_document_frequency
 from featsel.rules.generalisation import Generaliser
 from featsel.selection.training import Training
-from featsel.similarity.spaces import unit_scales
-from featsel.vocabulary import Blend, Vocabulary
+from featsel.vocabulary import Vocabulary
 
 
 def base(training: Training) -> Vocabulary:
@@ -44,4 +44,4 @@ def tfidf(training: Training) -> Vocabulary:
         return present.T @ on_grid(unit_scales(present, weights), documents)
 
     means = weights * training.corpus.blocks.aggregate(scale_sums, "weighing terms") / documents
-    return training.corpus.vocabulary("tfidf", training.best(means), Blend(weights))
+    return training.corpus.vocabulary("tfidf", training.best(means), weights)

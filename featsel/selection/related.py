@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from featsel.arrays import PLACES
 from featsel.engine.block import Block
-from featsel.similarity.spaces import unit_vectors
+from featsel.engine.latent import unit_vectors
 
 _TILE_SCORES = 4_000_000
 

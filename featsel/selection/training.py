@@ -43,7 +43,7 @@ class Training:
             if not len(order):
                 raise FeatselError(
                     f"No terms are left: none scores {selection.threshold:g} or more, and the best scores "
-                    f"{scores.max():.6g}. Lower --threshold."
+                    f"{scores.max():.6g}. Lower `threshold`."
                 )
         else:
             order = order[: selection.features]
@@ -91,11 +91,11 @@ def _length(block: Block) -> int:
 def _check_classes(classes: tuple[str, ...], method: str) -> None:
     if not classes:
         raise FeatselError(
-            f"The method {method} needs labels, and the input has none. Name their column with --label-col, "
-            "use --label-from-path, or choose a method that needs none, such as tfidf."
+            f"The method {method} needs labels, and the input has none. Name their column with `labelCol`, "
+            "use `label_from_path`, or choose a method that needs none, such as tfidf."
         )
     if len(classes) == 1:
         raise FeatselError(
             f"The method {method} needs two or more classes, and there is one class, {classes[0][:80]!r}. "
-            "Check --label-col or --label-from-path, or choose a method that needs no labels, such as tfidf."
+            "Check `labelCol` or `label_from_path`, or choose a method that needs no labels, such as tfidf."
         )

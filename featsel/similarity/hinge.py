@@ -6,7 +6,7 @@ import numpy as np
 
 from featsel.arrays import on_grid
 from featsel.engine.block import Block
-from featsel.similarity.spaces import unit_scales
+from featsel.engine.latent import unit_scales
 
 # No useful model comes near this; it bounds the sums when a line search overshoots.
 _LARGEST = 2.0**14

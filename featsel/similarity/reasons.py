@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 
+import numpy as np
+
+from featsel.search.shortlist import NOTHING_SHARED
 from featsel.text.terms import PHRASE_MARK
 from featsel.vocabulary import Vocabulary
 
-NOTHING_SHARED = "(nothing shared)"
 _MOST_THROUGH_RULES = 3
 _MOST_WORDS = 10
 _MOST_PAIRS = 2
@@ -13,11 +15,13 @@ _MOST_EVIDENCE = 2
 
 
 class Explainer:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary, blend = vocabulary, vocabulary.blend
-        self._weights = vocabulary.word_weights if blend and blend.share < 1 else None
+    def __init__(
+        self, vocabulary: Vocabulary, weights: np.ndarray | None = None, reads_features: bool = True
+    ) -> None:
+        """With `weights`, single words count towards the similarity too."""
+        self._vocabulary, self._weights = vocabulary, weights
         self._clauses: dict[int, list[tuple[int, int, tuple[int, ...]]]] = defaultdict(list)
-        for number, feature in enumerate(vocabulary.features if blend is None or blend.share else ()):
+        for number, feature in enumerate(vocabulary.features if reads_features else ()):
             for position, clause in enumerate(feature.clauses):
                 self._clauses[clause[0]].append((number, position, clause))
         self._known: dict[int, tuple[str, bool]] = {}
@@ -36,8 +40,7 @@ class Explainer:
             elif common:
                 through_rules.append(f"{self._word(head)}: both have {self._listed(common)}")
             else:
-                sides = f"the query has {self._listed(ours)}, the case has {self._listed(theirs)}"
-                through_rules.append(f"{self._word(head)}: {sides}")
+                through_rules.append(self._link(head, ours, theirs))
 
         if (weights := self._weights) is not None:
             both = (term for term in set(query).intersection(case) if weights[term])
@@ -46,9 +49,21 @@ class Explainer:
             pairs = [term for term in shared if self._term(term)[1] and " " in self._word(term)]
             # A lone stop word is worth naming only when it is all there is.
             direct = words + pairs[:_MOST_PAIRS] or shared
-        parts = [f"both have: {_some([self._word(t) for t in direct], _MOST_WORDS, ', ')}"] if direct else []
-        parts += [_some(through_rules, _MOST_THROUGH_RULES, "; ")] if through_rules else []
+        parts = [f"both have: {some([self._word(t) for t in direct], _MOST_WORDS, ', ')}"] if direct else []
+        parts += [some(through_rules, _MOST_THROUGH_RULES, "; ")] if through_rules else []
         return "; ".join(parts) or NOTHING_SHARED
+
+    def links(self, query: list[int], case: list[int]) -> list[str]:
+        """The features that both have, but through different words."""
+        in_query, in_case = self._evidence(set(query)), self._evidence(set(case))
+        return [
+            self._link(self._vocabulary.features[number].head, in_query[number], in_case[number])
+            for number in sorted(in_query.keys() & in_case.keys())
+            if set(in_query[number]).isdisjoint(in_case[number])
+        ]
+
+    def _link(self, head: int, ours: list[tuple[int, ...]], theirs: list[tuple[int, ...]]) -> str:
+        return f"{self._word(head)}: the query has {self._listed(ours)}, the case has {self._listed(theirs)}"
 
     def _evidence(self, terms: set[int]) -> dict[int, list[tuple[int, ...]]]:
         """For each feature that is on, the clauses that turn it on, best first."""
@@ -74,5 +89,5 @@ class Explainer:
         return self._known[term]
 
 
-def _some(items: list[str], most: int, separator: str) -> str:
+def some(items: list[str], most: int, separator: str) -> str:
     return separator.join(items[:most]) + (f" (+{len(items) - most} more)" if len(items) > most else "")

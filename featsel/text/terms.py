@@ -1,8 +1,8 @@
 """From words to terms: stop words, stems and, for short texts, phrases and pieces of words."""
 
-from collections.abc import Mapping
+import re
+import unicodedata
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +10,19 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 import Stemmer
 
+from featsel.arrays import mask_of
 from featsel.text.words import Words
 
 # Phrase terms start with a character that no word holds, so they never collide with stems.
 PHRASE_MARK = "+"
 PIECE_MARK = PHRASE_MARK + "#"
+SYNONYM_MARK = "="
 _PIECE_SIZES = (3, 4)
 # Past this, a word is more likely a code or a hash, and its pieces are noise.
 _LONGEST_CUT = 24
+# In other scripts, such as Cyrillic and kana, a mark makes another letter.
+_ACCENTS = re.compile("(?<=[a-zα-ω])[\u0300-\u036f]+")
+_UNSPLIT_LETTERS = str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ı": "i"})
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,10 @@ class TextRules:
     language: str = "none"
     stop_words: tuple[str, ...] = ()
     own_list: bool = False  # words that the user listed count nowhere, not even in phrases
-
-    @staticmethod
-    def from_json(facts: Mapping[str, Any]) -> "TextRules":
-        return TextRules(facts["language"], tuple(facts["stop_words"]), facts["own_list"])
+    tokeniser: int = 1
+    drops_quotes: bool = False  # quoted replies and signatures of mail
+    synonyms: tuple[str, ...] = ()  # lines in Solr's format
+    banned: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,15 +64,35 @@ def stem(words: pa.Array, language: str) -> pa.Array:
     return pa.array(stemmer.stemWords(words.to_pylist()), pa.string())
 
 
+def without_accents(word: str) -> str:
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+    return unicodedata.normalize("NFC", bare).translate(_UNSPLIT_LETTERS)
+
+
+def unaccented(words: pa.Array) -> pa.Array:
+    foreign = pc.invert(pc.string_is_ascii(words))
+    plain = list(map(without_accents, words.filter(foreign).to_pylist()))
+    return pc.replace_with_mask(words, foreign, pa.array(plain, pa.string()))
+
+
+def terms_of(words: pa.Array, rules: TextRules) -> pa.Array:
+    """The term of each word. Under tokeniser 2, accents and an identifier's underscores make no difference."""
+    if rules.synonyms:
+        words = pc.replace_substring_regex(words, f"^({SYNONYM_MARK}[^=]*)=.*", r"\1")
+    if rules.tokeniser > 1:
+        words = pc.replace_substring(unaccented(words), "_", "")
+    return stem(words, rules.language)
+
+
 def term_lists(words: Words, rules: TextRules) -> pa.Array:
     """Each document's stems in order, without stop words."""
-    kept = words.where(~_stopped(words, rules)[words.codes])
-    return Words(stem(words.dictionary, rules.language), kept.codes, kept.offsets).to_lists()
+    kept = words.where(~stop_mask(words, rules)[words.codes])
+    return Words(terms_of(words.dictionary, rules), kept.codes, kept.offsets).to_lists()
 
 
 def term_bags(words: Words, rules: TextRules, phrases: bool = False) -> TermBags:
     """With `phrases`, stop words, pairs of adjacent words and pieces of words are terms too."""
-    stems, stopped = stem(words.dictionary, rules.language), _stopped(words, rules)
+    stems, stopped = terms_of(words.dictionary, rules), stop_mask(words, rules)
     kept = words.where(~stopped[words.codes])
     plain = _bags(kept, stems)
     if not phrases:
@@ -104,8 +129,11 @@ def frequent_terms(spellings: pa.Table, min_df: int) -> pa.Table:
     return pa.table({"term": terms["term"], "word": terms["word_first"]})
 
 
-def _stopped(words: Words, rules: TextRules) -> np.ndarray:
-    return pc.is_in(words.dictionary, pa.array(rules.stop_words, pa.string())).to_numpy(zero_copy_only=False)
+def stop_mask(words: Words, rules: TextRules) -> np.ndarray:
+    listed = pa.array(rules.stop_words, pa.string())
+    if rules.tokeniser > 1:
+        listed = pa.concat_arrays([listed, unaccented(listed)])
+    return mask_of(pc.is_in(words.dictionary, listed))
 
 
 def _marked(terms: pa.Array, mark: str = PHRASE_MARK) -> pa.Array:

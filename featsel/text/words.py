@@ -1,16 +1,22 @@
-"""Splitting text into lower-case words. Python looks only at distinct chunks that are not ASCII."""
+"""Splitting text into lower-case words. Python looks only at distinct chunks that are not plain words.
+
+Tokeniser 1 is the papers'. Tokeniser 2 also reads numbers, identifiers, contractions and names such as C++.
+"""
 
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import dropwhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse as sp
 
-from featsel.arrays import offsets_of
+from featsel.arrays import offsets_of, spans, whole
+from featsel.errors import FeatselError
+from featsel.settings import MAX_CHARACTERS
+from featsel.text.chunks import byte_kinds, cut
 
 SYMBOLS = "!@%$"
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
@@ -18,10 +24,17 @@ _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f]+)"
 )
 _COLOUR_CODE = re.compile(rb"\x1b\[[0-9;]*[mK]")
-_ASCII_FOLD = bytes(
-    byte if byte > 127 or chr(byte) in SYMBOLS else ord(chr(byte).lower()) if chr(byte).isalnum() else 32
-    for byte in range(256)
-)
+_BYTE_KINDS = {1: byte_kinds(SYMBOLS), 2: byte_kinds(SYMBOLS + "+#_", "'.")}
+_PLAIN_WORD = {1: r"^[A-Za-z]{2,}$", 2: r"^([A-Za-z][a-z]+|[A-Z]{2,}|[0-9]{2,})$"}
+_NEGATION = re.compile(r"\b([A-Za-z]+?)n't\b", re.IGNORECASE)
+_NEGATED = {"wo": "will", "ca": "can", "sha": "shall", "ai": "is"}
+_CLITIC = re.compile(r"(?<=\w)'(s|ve|ll|re|d|m)\b", re.IGNORECASE)
+_SIGNED_NAME = re.compile(r"(?<![\w+#])([A-Za-z](?:\+\+|#))(?![A-Za-z+#])")
+_VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)+")
+_CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|_")
+_APOSTROPHES = str.maketrans("’‘ʼ´＇", "'''''")
+# Longer runs are encoded data, whose changes of case mean nothing.
+_LONGEST_IDENTIFIER = 60
 
 
 class _Separators(dict[int, str]):
@@ -67,6 +80,11 @@ class Words:
     def to_lists(self) -> pa.Array:
         return pa.ListArray.from_arrays(self.offsets.astype(np.int32), self.dictionary.take(self.codes))
 
+    def part(self, start: int, stop: int) -> "Words":
+        """Those documents."""
+        offsets = self.offsets[start : stop + 1]
+        return Words(self.dictionary, self.codes[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def where(self, keep: np.ndarray) -> "Words":
         kept = np.flatnonzero(keep)
         return Words(self.dictionary, self.codes[kept], np.searchsorted(kept, self.offsets))
@@ -77,55 +95,84 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.lower().replace("i\u0307", "i"))
 
 
-def split_words(texts: pa.Array) -> Words:
-    """Runs of two or more letters and digits that hold a letter, and each of SYMBOLS."""
-    chunks = Words.from_lists(pc.ascii_split_whitespace(_fold_ascii(texts)))
-    parts = Words.from_lists(pc.ascii_split_whitespace(_spaced(chunks.dictionary)))
-    distinct = parts.dictionary
-    wanted = pc.and_not(pc.greater(pc.binary_length(distinct), 1), pc.ascii_is_decimal(distinct))
-    wanted = pc.or_(wanted, pc.is_in(distinct, pa.array(SYMBOLS))).to_numpy(zero_copy_only=False)
-    parts = parts.where(wanted[parts.codes])
+def words_of(content: pa.Array | pa.ChunkedArray, tokeniser: int) -> Words:
+    """From texts, or from lists of words that were split before."""
+    content = whole(content)
+    if not pa.types.is_string(content.type):
+        return Words.from_lists(content)
+    check_lengths(content)
+    return split_words(content, tokeniser)
 
-    # Row i lists the words of chunk i, so taking rows puts every chunk's words in its place.
-    table = sp.csr_matrix(
-        (np.ones(len(parts.codes), bool), parts.codes, parts.offsets), (len(chunks.dictionary), len(distinct))
+
+def check_lengths(texts: pa.Array) -> None:
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) > MAX_CHARACTERS:
+        longest = pc.max(pc.utf8_length(texts)).as_py()
+        if longest > MAX_CHARACTERS:
+            raise FeatselError(
+                f"A document has {longest:,} characters, and the limit is {MAX_CHARACTERS:,}. "
+                "Shorten or split it."
+            )
+
+
+def split_words(texts: pa.Array, tokeniser: int = 1) -> Words:
+    distinct, codes, offsets = cut(*bytes_of(texts), _BYTE_KINDS[tokeniser])
+    odd = pc.invert(pc.match_substring_regex(distinct, _PLAIN_WORD[tokeniser]))
+    split = _papers_words if tokeniser == 1 else _technical_words
+    spaced = pa.array([" ".join(split(chunk)) for chunk in distinct.filter(odd).to_pylist()], pa.string())
+    parts = Words.from_lists(
+        pc.split_pattern(pc.replace_with_mask(pc.ascii_lower(distinct), odd, spaced), " ")
     )
-    found = table[chunks.codes]
-    return Words(distinct, found.indices, found.indptr[chunks.offsets].astype(np.int64))
+    sizes = np.diff(parts.offsets)[codes]
+    return Words(
+        parts.dictionary, parts.codes[spans(parts.offsets[codes], sizes)], offsets_of(sizes)[offsets]
+    )
 
 
-def _spaced(chunks: pa.Array) -> pa.Array:
-    """Each chunk with spaces between its words."""
-    foreign = pc.invert(pc.string_is_ascii(chunks))
-    by_python = [" ".join(_words_of(chunk)) for chunk in chunks.filter(foreign).to_pylist()]
-    for symbol in SYMBOLS:
-        chunks = pc.replace_substring(chunks, symbol, f" {symbol} ")
-    return pc.replace_with_mask(chunks, foreign, pa.array(by_python, pa.string()))
-
-
-def _fold_ascii(texts: pa.Array) -> pa.Array:
-    """Lower ASCII letters and blank ASCII punctuation, in one pass over the array's bytes."""
+def bytes_of(texts: pa.Array) -> tuple[bytes, np.ndarray]:
     texts = texts.cast(pa.string()).fill_null("")
     _, offset_buffer, data = texts.buffers()
     if not len(texts) or data is None:
-        return texts
+        return b"", np.zeros(len(texts) + 1, np.int64)
     offsets = np.frombuffer(offset_buffer, np.int32, len(texts) + 1, 4 * texts.offset)
     raw = data[int(offsets[0]) : int(offsets[-1])].to_pybytes()
     if b"\x1b" in raw:
         # Colour codes in pasted logs end in a letter, which would stick to the next word.
         raw = _COLOUR_CODE.sub(lambda code: b" " * len(code[0]), raw)
-    folded = raw.translate(_ASCII_FOLD)
-    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets - offsets[0]), pa.py_buffer(folded))
+    return raw, offsets - offsets[0]
 
 
-def _words_of(chunk: str) -> list[str]:
+@lru_cache(maxsize=2**16)
+def _papers_words(chunk: str) -> list[str]:
+    """Runs of two or more letters and digits that hold a letter, and each of SYMBOLS."""
+    return [word for run in fold(chunk.translate(_SEPARATORS)).split() for word in _unspaced(run, False)]
+
+
+@lru_cache(maxsize=2**16)
+def _technical_words(chunk: str) -> list[str]:
+    """An identifier is followed by its parts, and `doesn't` is `does not`."""
+    if not chunk.isascii():
+        chunk = unicodedata.normalize("NFC", chunk.translate(_APOSTROPHES))
+    if "'" in chunk:
+        chunk = _NEGATION.sub(lambda found: f"{_NEGATED.get(found[1].lower(), found[1])} not", chunk)
+        chunk = _CLITIC.sub("", chunk)
+    words = [name.lower() for name in _SIGNED_NAME.findall(chunk)] + _VERSION.findall(chunk)
+    for run in "_".join(part.translate(_SEPARATORS) for part in chunk.split("_")).split():
+        run = run.strip("_")
+        words += _unspaced(fold(run), True)
+        if len(run) <= _LONGEST_IDENTIFIER and len(parts := _CASE_CHANGE.split(run)) > 1:
+            words += [word for part in parts for word in _unspaced(fold(part), True)]
+    return words
+
+
+def _unspaced(run: str, keeps_numbers: bool) -> list[str]:
+    if run.isascii():
+        is_word = keeps_numbers or not run.isdecimal()
+        return [run] if (is_word if len(run) > 1 else run and run in SYMBOLS) else []
     words: list[str] = []
-    for run in fold(chunk.translate(_SEPARATORS)).split():
-        # An accent that sat on a symbol is no part of the next word.
-        letters = "".join(dropwhile(unicodedata.combining, run))
-        for position, part in enumerate(_UNSPACED.split(letters)):
-            if position % 2:
-                words += [part[start : start + 2] for start in range(max(len(part) - 1, 1))]
-            elif any(map(str.isalpha, part)) if len(part) > 1 else part and part in SYMBOLS:
-                words.append(part)
+    # An accent that sat on a symbol is no part of the next word.
+    for position, part in enumerate(_UNSPACED.split("".join(dropwhile(unicodedata.combining, run)))):
+        if position % 2:
+            words += [part[start : start + 2] for start in range(max(len(part) - 1, 1))]
+        elif len(part) > 1 and any(map(str.isalnum if keeps_numbers else str.isalpha, part)):
+            words.append(part)
     return words

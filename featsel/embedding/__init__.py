@@ -1,0 +1,1 @@
+"""Sentence embeddings, for the optional extra `embed`."""

@@ -1,0 +1,176 @@
+"""One algorithm, two places to run: a collection of blocks on the driver or in a cluster's partitions."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from featsel.settings import EngineSettings
+
+Item = TypeVar("Item")
+Other = TypeVar("Other")
+Result = TypeVar("Result")
+
+
+def add(left: Any, right: Any) -> Any:
+    """Tuples add item by item; arrays and counters add; lists are joined."""
+    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
+
+
+def sums_by_key(pairs: Iterable[tuple[int, Item]]) -> Iterator[tuple[int, Item]]:
+    sums: dict[int, Item] = {}
+    for key, value in pairs:
+        sums[key] = add(sums[key], value) if key in sums else value
+    yield from sums.items()
+
+
+class Cluster(Protocol):
+    """What blocks on the driver need of the session that they came from."""
+
+    def spread(self, items: list[Item], partitions: int | None = None) -> "Blocks[Item]": ...
+
+    def union(self, parts: Sequence["Blocks[Item]"], partitions: int) -> "Blocks[Item]": ...
+
+    def frequent_itemsets(self, search: Any) -> Any: ...
+
+    def write_cells(self, cells: "Blocks[bytes]", address: str) -> None:
+        """A Parquet file for each cell, in a folder that the executors may reach only through Spark."""
+
+    @property
+    def is_on_this_machine(self) -> bool: ...
+
+
+class Blocks(ABC, Generic[Item]):
+    cluster: Cluster | None
+
+    @abstractmethod
+    def map_partitions(self, change: Callable[[Iterator[Item]], Iterator[Result]]) -> "Blocks[Result]": ...
+
+    @abstractmethod
+    def aggregate(self, kernel: Callable[[Item], Result], description: str) -> Result:
+        """The sum of the kernel over all blocks, of which there must be one or more."""
+
+    @abstractmethod
+    def pairs(self, other: "Blocks[Other]", kernel: Callable[[Item, Other], Result]) -> "Blocks[Result]":
+        """The kernel on each of these blocks with each of the other's."""
+
+    @abstractmethod
+    def summed_by_key(self, groups: int) -> "Blocks[Item]":
+        """For blocks that are (whole number, value): one for each number, of which there are about `groups`."""
+
+    @abstractmethod
+    def collect(self, description: str) -> list[Item]:
+        """Only for results that are bounded by the vocabulary or by a budget."""
+
+    @abstractmethod
+    def settled(self, engine: EngineSettings, description: str, detached: bool = False) -> "Blocks[Item]":
+        """Computed once and kept: on the driver if within the budget, else in the cluster's cache.
+
+        `detached` blocks forget where they came from, and so outlive the files that they were read from.
+        """
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def fan_out(self) -> int:
+        """Into how many ranges to cut a table of keys, so that all workers get some."""
+
+    @property
+    def is_empty(self) -> bool:
+        """For settled blocks: nothing at all fits any budget, so it is on the driver."""
+        return isinstance(self, LocalBlocks) and not self.items
+
+    def map(self, change: Callable[[Item], Result]) -> "Blocks[Result]":
+        return self.map_partitions(lambda items: map(change, items))
+
+    def flat_map(self, change: Callable[[Item], Iterable[Result]]) -> "Blocks[Result]":
+        return self.map_partitions(lambda items: (part for item in items for part in change(item)))
+
+    def in_one_place(
+        self, work: Callable[[list[Item]], Result], engine: EngineSettings, description: str
+    ) -> Result:
+        """For a bounded sample, on which many small passes would each cost a job."""
+        kept = self.settled(engine, description)
+        try:
+            if isinstance(kept, LocalBlocks):
+                return work(kept.items)
+            gathered = kept.map(lambda item: (0, [item])).summed_by_key(1)
+            return gathered.map(lambda group: work(group[1])).collect(description)[0]
+        finally:
+            kept.release()
+
+
+@dataclass(frozen=True)
+class LocalBlocks(Blocks[Item]):
+    items: list[Item]
+    cluster: Cluster | None = None
+
+    def map_partitions(self, change: Callable[[Iterator[Item]], Iterator[Result]]) -> Blocks[Result]:
+        return LocalBlocks(list(change(iter(self.items))), self.cluster)
+
+    def aggregate(self, kernel: Callable[[Item], Result], description: str) -> Result:
+        return reduce(add, map(kernel, self.items))
+
+    def pairs(self, other: Blocks[Other], kernel: Callable[[Item, Other], Result]) -> Blocks[Result]:
+        if isinstance(other, LocalBlocks):
+            found = [kernel(left, right) for left in self.items for right in other.items]
+            return LocalBlocks(found, self.cluster)
+        lefts = self.items
+        return other.flat_map(lambda right: (kernel(left, right) for left in lefts))
+
+    def summed_by_key(self, groups: int) -> Blocks[Item]:
+        return self.map_partitions(sums_by_key)  # type: ignore[arg-type]
+
+    def collect(self, description: str) -> list[Item]:
+        return self.items
+
+    def settled(self, engine: EngineSettings, description: str, detached: bool = False) -> Blocks[Item]:
+        return self
+
+    def release(self) -> None:
+        pass
+
+    @property
+    def fan_out(self) -> int:
+        return 1
+
+
+def union(parts: Sequence[Blocks[Item]], partitions: int) -> Blocks[Item]:
+    if len(parts) == 1:
+        return parts[0]
+    if local := [part for part in parts if isinstance(part, LocalBlocks)]:
+        joined = LocalBlocks([item for part in local for item in part.items], local[0].cluster)
+        parts = [joined, *(part for part in parts if not isinstance(part, LocalBlocks))]
+    cluster = parts[-1].cluster
+    return cluster.union(parts, partitions) if cluster and len(parts) > 1 else parts[0]
+
+
+def by_ranges(keys: np.ndarray, ranges: int) -> Iterator[tuple[int, np.ndarray]]:
+    """The positions of the keys that fall to each of some ranges."""
+    owners = keys % ranges
+    return ((number, np.flatnonzero(owners == number)) for number in range(ranges))
+
+
+def chunks(batches: Iterable[pa.RecordBatch], rows: int, size: float = math.inf) -> Iterator[pa.Table]:
+    """Arrow's batches regrouped into tables of at most `rows` rows and about `size` bytes."""
+    held: list[pa.RecordBatch] = []
+    held_rows = held_size = 0
+    for batch in batches:
+        row_size = batch.nbytes / max(len(batch), 1)
+        while len(batch):
+            room = int(max(min(rows - held_rows, (size - held_size) / max(row_size, 1) + 1), 1))
+            held.append(batch.slice(0, room))
+            held_rows, held_size = held_rows + len(held[-1]), held_size + len(held[-1]) * row_size
+            batch = batch.slice(len(held[-1]))
+            if held_rows >= rows or held_size >= size:
+                yield pa.Table.from_batches(held)
+                held, held_rows, held_size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held)

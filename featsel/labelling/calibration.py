@@ -1,0 +1,118 @@
+"""Learning the labeller. Its confidence is fitted only on cases that the linear model had not seen."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from featsel.arrays import mix
+from featsel.engine.blocks import Blocks
+from featsel.engine.corpus import label_numbers
+from featsel.engine.samples import Sample
+from featsel.labelling.cues import Cues
+from featsel.labelling.labeller import Evidence, Judge, Labeller
+from featsel.labelling.linear import MOST_CLASSES, LinearModel
+from featsel.progress import log
+from featsel.search.shortlist import Shortlist
+from featsel.settings import Settings
+from featsel.text.texts import Texts
+
+LEAST_CASES = 100
+_FOLDS = 3
+_MOST_CELLS = 2_000_000
+
+
+def learn_labeller(
+    texts: Blocks[Texts],
+    labels: Mapping[str, int],
+    neighbours_of: Callable[[Texts], Shortlist],
+    settings: Settings,
+) -> Labeller:
+    """`neighbours_of` searches the whole case base for some of its own cases, leaving each one itself out."""
+    classes, labelled, asked = tuple(sorted(labels)), sum(labels.values()), settings.labels
+    if len(classes) < 2:
+        return Labeller()
+    if len(classes) > MOST_CLASSES:
+        log.warning("With over %d classes, a label is suggested by the nearest cases alone", MOST_CLASSES)
+    size = min(asked.calibration, _MOST_CELLS // len(classes))
+    taught = Sample.of_labelled(asked.sample, labels, settings.engine.seed)
+    # Where cases are to spare, those just past the sample are held out, and no folds are needed.
+    has_spare = labelled >= asked.sample + size
+    wanted = replace(taught, shares=np.r_[taught.shares[:-1] + has_spare * size / labelled, 0])
+    sample = texts.map(lambda block: block.where(wanted.holds(block.keys, block.table["label"])))
+    work = partial(_linear_witness, taught=taught, size=size, has_spare=has_spare, cost=asked.cost)
+    linear, held, scores = sample.in_one_place(work, settings.engine, "learning the labels")
+    if min(labelled, asked.calibration) < LEAST_CASES or not len(held):
+        log.warning(
+            "Calibrating takes %d labelled cases and there are %d, so confidence is a cautious guess",
+            LEAST_CASES, labelled,
+        )  # fmt: skip
+        return Labeller(linear)
+    evidence, truths = Evidence.of(scores, neighbours_of(held)), label_numbers(held.table["label"], classes)
+    has_terms, usual = np.diff(held.terms.indptr) > 0, Labeller()
+    nearest = evidence.nearness.max(axis=1)[has_terms]
+    with threadpool_limits(1):
+        return Labeller(
+            linear,
+            _judge(evidence, truths, usual.both if linear else usual.neighbours),
+            _judge(evidence, truths, usual.neighbours),
+            ceiling=(len(held) + 1) / (len(held) + 2),
+            familiar=max(float(np.quantile(nearest, 0.01)) if len(nearest) else 0, 0.05),
+            wordless=min(float((~has_terms).sum()) / 5, 1.0),
+        )
+
+
+def _linear_witness(
+    parts: list[Texts], taught: Sample, size: int, has_spare: bool, cost: float
+) -> tuple[LinearModel | None, Texts, np.ndarray]:
+    """The model, some cases to calibrate on, and their scores from models that did not see them."""
+    texts, classes = Texts.joined(parts), taught.classes
+    labels, draws = label_numbers(texts.table["label"], classes), mix(texts.keys, taught.seed + 1)
+    teaches = taught.holds(texts.keys, texts.table["label"])
+    eligible = np.flatnonzero(~teaches if has_spare else teaches)
+    held = np.sort(eligible[np.argsort(draws[eligible])[:size]])
+    scores = np.zeros((len(held), len(classes)))
+    if len(classes) > MOST_CLASSES:
+        return None, texts.take(held), scores
+    cues, folds = Cues.of(texts), np.zeros(len(texts), int)
+    # Dealt out within each class, so that every fold has its share of each.
+    folds[np.lexsort((draws, labels))] = np.arange(len(texts)) % _FOLDS
+
+    def without(fold: int) -> LinearModel:
+        rows = np.flatnonzero(teaches & (folds != fold))
+        return LinearModel.fit(cues.take(rows), labels[rows], classes, cost)
+
+    needs_folds = not has_spare and len(texts) >= LEAST_CASES
+    with ThreadPoolExecutor(2) as pool:
+        model, *others = pool.map(without, range(-1, _FOLDS * needs_folds))
+    for fold in range(_FOLDS):
+        places = np.flatnonzero(folds[held] == fold)
+        scores[places] = (others[fold] if others else model).scores(cues.take(held[places]))
+    return model, texts.take(held), scores
+
+
+def _judge(evidence: Evidence, truths: np.ndarray, prior: Judge) -> Judge:
+    used = np.array(prior.weights) != 0
+    judge = Judge(_softmax_fit(evidence.stacked() * used, truths, prior.weights))
+    best, signs = judge.signs(evidence)
+    # Right or wrong is a choice of two, in which wrong has no signs.
+    options = np.stack([np.zeros_like(signs), signs], axis=1)
+    return replace(judge, calibration=_softmax_fit(options, (best == truths).astype(int), prior.calibration))
+
+
+def _softmax_fit(options: np.ndarray, chosen: np.ndarray, prior: tuple[float, ...]) -> tuple[float, ...]:
+    """The weights under which each row's chosen option is likeliest, with a unit Gaussian around the prior."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    rows = np.arange(len(chosen))
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, away = log_softmax(options @ weights, axis=1), weights - prior
+        expected = np.einsum("ij,ijk->k", np.exp(logs), options)
+        return away @ away / 2 - logs[rows, chosen].sum(), away + expected - options[rows, chosen].sum(axis=0)
+
+    return tuple(np.round(minimize(loss, np.array(prior), jac=True, method="L-BFGS-B").x, 6).tolist())

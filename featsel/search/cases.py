@@ -1,0 +1,208 @@
+"""The case base: parts that are never changed, each with the keys that have since been removed from it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featsel.arrays import whole
+from featsel.engine.blocks import Blocks, LocalBlocks, add, union
+from featsel.engine.corpus import check_classes, label_counts
+from featsel.search.segment import MOST_CASES, NO_KEYS, Content, Segment
+from featsel.settings import EngineSettings
+from featsel.text.dates import NO_TIME
+from featsel.text.texts import Texts
+
+Indexer = Callable[[Texts], dict[str, np.ndarray]]
+
+# Arrow counts a column's bytes in 31 bits, and a segment travels as one cell.
+_MOST_ENTRIES, _MOST_BYTES = 8_000_000, 256 * 2**20
+# A part is rebuilt once this share of it is removed, and the newest are merged once there are this many alike.
+_STALE_SHARE, _MOST_REMOVED, _MERGED_PARTS = 0.25, 1_000_000, 4
+
+
+@dataclass(frozen=True)
+class Census:
+    cases: int = 0
+    timed: int = 0
+    labels: dict[str, int] = field(default_factory=dict)
+
+    @staticmethod
+    def of(table: pa.Table) -> "Census":
+        timed = int((table["time"].to_numpy() != NO_TIME).sum())
+        return Census(len(table), timed, dict(label_counts(table["label"])))
+
+    def __add__(self, other: "Census") -> "Census":
+        labels = Counter(self.labels) + Counter(other.labels)
+        check_classes(len(labels))
+        return Census(self.cases + other.cases, self.timed + other.timed, dict(sorted(labels.items())))
+
+    def __sub__(self, other: "Census") -> "Census":
+        labels = Counter(self.labels) - Counter(other.labels)
+        return Census(self.cases - other.cases, self.timed - other.timed, dict(labels))
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The columns that come with each case."""
+
+    names: tuple[str, ...] = ()
+    spark_types: tuple[str, ...] = ()  # as JSON
+    arrow_schema: bytes = pa.schema([]).serialize().to_pybytes()
+
+    @staticmethod
+    def of(table: pa.Table) -> "Kept":
+        fields = [field for field in table.schema if field.name.startswith("kept_")]
+        return Kept(arrow_schema=pa.schema(fields).serialize().to_pybytes())
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.ipc.read_schema(pa.py_buffer(self.arrow_schema))
+
+
+@dataclass(frozen=True)
+class Part:
+    segments: Blocks[Segment]
+    rows: int
+    removed: np.ndarray = field(default_factory=lambda: NO_KEYS)
+    homes: set[str] = field(default_factory=set)  # the stored folders that hold these very segments
+
+    @cached_property
+    def live(self) -> Blocks[Segment]:
+        removed = self.removed
+        return self.segments.map(lambda segment: segment.without(removed)) if len(removed) else self.segments
+
+    @property
+    def size_class(self) -> int:
+        return int(math.log(max(self.rows - len(self.removed), 64), _MERGED_PARTS))
+
+
+@dataclass(frozen=True)
+class CaseBase:
+    parts: tuple[Part, ...]
+    census: Census
+    kept: Kept = Kept()
+    added: int = 0  # since the fit, with those that replaced a case
+    removed: int = 0
+
+    @staticmethod
+    def of(
+        texts: Blocks[Texts], census: Census, index: Indexer, engine: EngineSettings, detached: bool = False
+    ) -> "CaseBase":
+        segments = in_segments(texts, index, engine).settled(engine, "indexing the cases", detached)
+        return CaseBase((Part(segments, census.cases),), census)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted(self.census.labels))
+
+    @cached_property
+    def segments(self) -> Blocks[Segment]:
+        rows = sum(part.rows for part in self.parts)
+        return union([part.live for part in self.parts], math.ceil(rows / MOST_CASES))
+
+    def without(self, keys: Blocks[np.ndarray]) -> "CaseBase":
+        """The driver holds 8 bytes for each removed case, until its part is rebuilt."""
+        parts, census = [], self.census
+        for part in self.parts:
+            brief = part.live.map(
+                lambda segment: (segment.keys, segment.is_live, segment.table.select(["time", "label"]))
+            )
+            found, gone = keys.pairs(brief, _among).aggregate(lambda sums: sums, "finding the cases")
+            parts.append(
+                replace(part, removed=np.union1d(part.removed, np.concatenate(found))) if gone.cases else part
+            )
+            census -= gone
+        return replace(
+            self, parts=tuple(parts), census=census, removed=self.removed + self.census.cases - census.cases
+        )
+
+    def joined_by(self, new: "CaseBase", engine: EngineSettings) -> "CaseBase":
+        """With the new cases, which replace any of the same id."""
+        keys = new.segments.map(lambda segment: segment.keys).settled(engine, "listing the new cases")
+        try:
+            staying = self.without(keys)
+        finally:
+            keys.release()
+        census, added = staying.census + new.census, self.added + new.census.cases
+        return replace(self, parts=(*staying.parts, *new.parts), census=census, added=added)
+
+    def changed_by(self, new: "CaseBase", pattern: str) -> str | None:
+        """An id that matches the pattern, and under which the new cases have another text."""
+
+        def brief(segment: Segment) -> pa.Table:
+            table = segment.table.select(["id", "signature", "excerpt"]).filter(segment.is_live)
+            table = table.filter(pc.match_substring_regex(table["id"], pattern))
+            return table.set_column(
+                2, "excerpt", pc.replace_substring_regex(table["excerpt"], r"[\s\pZ]", "")
+            )
+
+        def clashes(left: pa.Table, right: pa.Table) -> list[str]:
+            places = pc.index_in(left["id"], whole(right["id"]))
+            differs = [
+                pc.not_equal(left[name], right[name].take(places)) for name in ("signature", "excerpt")
+            ]
+            return sorted(left["id"].filter(pc.or_(*differs)).to_pylist())[:1]
+
+        found = new.segments.map(brief).pairs(self.segments.map(brief), clashes)
+        return min(found.aggregate(lambda ids: ids, "comparing ids"), default=None)
+
+    def tidied(self, index: Indexer, engine: EngineSettings, purges: bool = False) -> "CaseBase":
+        """Each case is rewritten only a few times in all, and the parts stay few."""
+        parts: list[Part] = []
+        for part in self.parts:
+            if len(part.removed) < part.rows:
+                is_stale = len(part.removed) > min(_STALE_SHARE * part.rows, _MOST_REMOVED)
+                parts.append(
+                    _rebuilt([part], index, engine) if is_stale or (purges and len(part.removed)) else part
+                )
+        while len(parts) >= _MERGED_PARTS and parts[-_MERGED_PARTS].size_class <= max(
+            part.size_class for part in parts[1 - _MERGED_PARTS :]
+        ):
+            parts[-_MERGED_PARTS:] = [_rebuilt(parts[-_MERGED_PARTS:], index, engine)]
+        return replace(self, parts=tuple(parts))
+
+
+def in_segments(texts: Blocks[Texts], index: Indexer, engine: EngineSettings) -> Blocks[Segment]:
+    limits = min(engine.block_documents, MOST_CASES), _MOST_ENTRIES, _MOST_BYTES
+
+    def built(held: list[Texts]) -> Segment:
+        cases = Texts.joined(held)
+        return Segment(Content(cases.table.combine_chunks(), cases.terms, index(cases)))
+
+    def gathered(blocks: Iterator[Texts]) -> Iterator[Segment]:
+        held: list[Texts] = []
+        sizes = 0, 0, 0
+        for block in filter(len, blocks):
+            own = len(block), len(block.terms.indices), block.table.nbytes
+            if held and any(size > limit for size, limit in zip(add(sizes, own), limits, strict=True)):
+                yield built(held)
+                held, sizes = [], (0, 0, 0)
+            held.append(Texts(block.table, block.terms))
+            sizes = add(sizes, own)
+        if held:
+            yield built(held)
+
+    return texts.map_partitions(gathered)
+
+
+def _among(
+    keys: np.ndarray, brief: tuple[np.ndarray, np.ndarray, pa.Table]
+) -> tuple[list[np.ndarray], Census]:
+    own, is_live, table = brief
+    hits = np.isin(own, keys) & is_live
+    return [own[hits]], Census.of(table.filter(hits))
+
+
+def _rebuilt(parts: Sequence[Part], index: Indexer, engine: EngineSettings) -> Part:
+    rows = sum(part.rows - len(part.removed) for part in parts)
+    segments = union([part.live for part in parts], math.ceil(rows / MOST_CASES))
+    if isinstance(segments, LocalBlocks) and segments.cluster and rows > 2 * MOST_CASES:
+        segments = segments.cluster.spread(segments.items)
+    texts = segments.map(lambda segment: segment.texts.where(segment.is_live))
+    return Part(in_segments(texts, index, engine).settled(engine, "merging cases", detached=True), rows)

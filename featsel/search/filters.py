@@ -1,0 +1,171 @@
+"""Which cases each query may see. Filters apply before the top k is taken."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featsel.arrays import mask_of, whole
+from featsel.engine.blocks import Blocks
+from featsel.errors import FeatselError, suggestion
+from featsel.formats.records import find_column
+from featsel.search.segment import Segment, kept_name
+from featsel.settings import RetrievalSettings
+from featsel.text.dates import NO_TIME
+from featsel.text.texts import Texts
+
+BARRED = -1
+_NEAR_VALUES = 5
+
+
+def same_name(position: int) -> str:
+    """The column of a query that is compared with the cases' for the nth `same`."""
+    return f"same_{position}"
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """A case passes if it is in the query's group, is not newer than `latest`, and is not its `own` row."""
+
+    segment: Segment
+    groups: np.ndarray  # of each case, or BARRED
+    wanted: np.ndarray  # the group of each query, or BARRED - 1
+    latest: np.ndarray  # or NO_TIME
+    own: np.ndarray  # or -1
+
+    @property
+    def is_open(self) -> bool:
+        return not (
+            self.groups.any() or self.wanted.any() or (self.latest != NO_TIME).any() or self.own.max() >= 0
+        )
+
+    def allows(self, queries: np.ndarray | slice) -> np.ndarray:
+        """Queries × cases."""
+        times, latest = self.segment.times, self.latest[queries, None]
+        in_time = (latest == NO_TIME) | ((times <= latest) & (times != NO_TIME))
+        is_other = np.arange(len(times)) != self.own[queries, None]
+        return (self.groups == self.wanted[queries, None]) & in_time & is_other
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Columns go by their names in a segment."""
+
+    same: tuple[str, ...] = ()
+    where: tuple[tuple[str, str, tuple[str, ...]], ...] = ()  # column, its name for the user, values
+    older: bool = False
+    exclude_self: bool = False
+
+    @staticmethod
+    def of(
+        settings: RetrievalSettings,
+        kept: Sequence[str],
+        label_col: str | None,
+        has_times: bool,
+        same_label: str | None = None,
+    ) -> "Filters":
+        """`same_label` allows `same` on the label, for cases that are compared with each other."""
+
+        def column(name: str, argument: str) -> str:
+            if (position := find_column(name, kept, "The model")) is not None:
+                return kept_name(position)
+            if all(
+                find_column(name, [known], "") is None
+                for known in ("label", "case_label", label_col or "label")
+            ):
+                hint = suggestion(name, [*kept, "label"])
+                raise FeatselError(
+                    f"`{argument}` names {name!r}, which the model does not keep. {hint} "
+                    "To filter on another column, fit with it in `keepCols`."
+                )
+            if argument == "same" and not same_label:
+                raise FeatselError(
+                    f"`same` would read each query's label, {name!r}, which must not reach a prediction. "
+                    "Use `where`, or fit with that column in `keepCols`."
+                )
+            return "label"
+
+        if settings.older and not has_times:
+            raise FeatselError(
+                "`older` needs the cases' times, and the model has none. Fit it with `timeCol`."
+            )
+        values: dict[str, list[str]] = {}
+        names = {}
+        for condition in settings.where:
+            name, sign, value = condition.partition("=")
+            if not sign:
+                raise FeatselError(f"`where` takes COLUMN=VALUE, not {condition!r}.")
+            values.setdefault(inner := column(name.strip(), "where"), []).append(value)
+            names[inner] = name.strip()
+        where = tuple((inner, names[inner], tuple(listed)) for inner, listed in values.items())
+        same = tuple(column(name, "same") for name in settings.same)
+        return Filters(same, where, settings.older, settings.exclude_self)
+
+    def sieve(self, segment: Segment, queries: Texts) -> Sieve:
+        groups, wanted = np.zeros(len(segment), np.int32), np.zeros(len(queries), np.int32)
+        if self.same:
+            encoded = pc.dictionary_encode(joined_values(segment.table, self.same))
+            asked = joined_values(queries.table, [same_name(at) for at in range(len(self.same))])
+            groups = encoded.indices.to_numpy()
+            wanted = pc.index_in(asked, encoded.dictionary).fill_null(BARRED - 1).to_numpy()
+        passes = segment.is_live
+        for name, _, values in self.where:
+            passes = passes & mask_of(pc.is_in(_case_values(segment, name), _comparable(pa.array(values))))
+        return Sieve(
+            segment,
+            np.where(passes, groups, BARRED).astype(np.int32),
+            np.array(wanted, np.int32),
+            np.array(queries.column("time")) if self.older else np.full(len(queries), NO_TIME),
+            segment.rows_of(queries.keys) if self.exclude_self else np.full(len(queries), -1),
+        )
+
+    def check_values(self, segments: Blocks[Segment]) -> None:
+        """A value that no case has is far more often a slip than a question."""
+        asked = [(name, title, value) for name, title, values in self.where for value in values]
+
+        def found_or_near(segment: Segment) -> tuple[np.ndarray, list[tuple[int, str]]]:
+            found, near = np.zeros(len(asked), int), []
+            for at, (name, _, value) in enumerate(asked):
+                matches = pc.equal(_case_values(segment, name), _comparable(pa.array([value]))[0])
+                found[at] = (mask_of(matches) & segment.is_live).any()
+                if not found[at]:
+                    known = segment.table[name].filter(segment.is_live).unique().drop_null().cast(pa.string())
+                    near += [(at, text) for text in _nearest(value, known.to_pylist()[:5000])]
+            return found, near
+
+        found, near = segments.aggregate(found_or_near, "checking filters") if asked else ([], [])
+        for at, (_, title, value) in enumerate(asked):
+            if not found[at]:
+                nearest = _nearest(value, sorted({text for owner, text in near if owner == at}))
+                hint = (
+                    f"The nearest are {', '.join(repr(text[:60]) for text in nearest)}"
+                    if nearest
+                    else "None has any"
+                )
+                raise FeatselError(f"No case has {title} = {value!r}. {hint}. Check `where`.")
+
+
+def joined_values(table: pa.Table, names: Sequence[str]) -> pa.Array:
+    parts = [_comparable(whole(table[name])) for name in names]
+    return reduce(lambda left, right: pc.binary_join_element_wise(left, right, "\x1f"), parts)
+
+
+def _case_values(segment: Segment, name: str) -> pa.Array:
+    if name not in segment.memo:
+        segment.memo[name] = _comparable(whole(segment.table[name]))
+    return segment.memo[name]
+
+
+def _comparable(values: pa.Array) -> pa.Array:
+    """Values are compared as text, whatever their letter case and outer spaces. An empty one is a value too."""
+    if pa.types.is_nested(values.type):
+        raise FeatselError("A filter names a column of lists or records. Filter on a column of plain values.")
+    return pc.utf8_lower(pc.utf8_trim_whitespace(values.cast(pa.string()).fill_null("")))
+
+
+def _nearest(value: str, known: list[str]) -> list[str]:
+    return difflib.get_close_matches(value, known, _NEAR_VALUES, 0)

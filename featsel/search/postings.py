@@ -1,0 +1,227 @@
+"""An inverted index of weighted vectors, and the exact best cases of each query in it.
+
+Weights are whole numbers, so a score does not depend on the order of addition and a tie is a true tie.
+The commonest terms make most of a query's postings and little of its score. They are kept as a dense row for
+each case, which is read only if, by Cauchy–Schwarz, it could lift the case into the best so far.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from featsel.arrays import offsets_of, positions_in, spans
+from featsel.compiled import Kernel
+from featsel.search.filters import Sieve
+from featsel.text.dates import DAY, NO_TIME
+
+# The weight 1. Vectors are at most twice as long, so a weight fits 16 bits and a score with its bound 31.
+UNIT = 2**14
+_MOST_COMMON, _COMMON_STEP, _COMMON_SHARE = 128, 32, 0.03
+# Up to this many pairs of a query and a case, NumPy is done before Numba has loaded.
+_PLAIN_PAIRS = 5_000_000
+_UNKNOWN_AGE = 365 * DAY
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Queries as vectors in UNITs."""
+
+    keys: np.ndarray
+    indptr: np.ndarray
+    indices: np.ndarray
+    weights: np.ndarray
+    times: np.ndarray
+    recency: tuple[float, float]  # the seconds and the power of the recency factor
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def factors(self, queries: np.ndarray, case_times: np.ndarray) -> np.ndarray:
+        times = self.times[queries]
+        ages = np.where(case_times == NO_TIME, _UNKNOWN_AGE, np.abs(times - case_times))
+        return (1 + np.where(times == NO_TIME, 0, ages) / self.recency[0]) ** -self.recency[1]
+
+
+@dataclass(frozen=True)
+class Found:
+    """Queries × places, in no order. An empty place has the merit -1."""
+
+    merits: np.ndarray  # the score times the recency factor
+    scores: np.ndarray
+    keys: np.ndarray
+    places: np.ndarray  # the number of the segment × 2¹⁶ + the row
+
+
+def index_of(keys: np.ndarray, vectors: sp.csr_matrix) -> dict[str, np.ndarray]:
+    by_term = sp.csr_matrix(
+        (np.rint(vectors.data * UNIT).astype(np.int16), vectors.indices, vectors.indptr), vectors.shape
+    ).tocsc()
+    sizes = np.diff(by_term.indptr)
+    width = min(
+        int((sizes >= _COMMON_SHARE * vectors.shape[0]).sum()) // _COMMON_STEP * _COMMON_STEP, _MOST_COMMON
+    )
+    common = np.argsort(-sizes, kind="stable")[:width]
+    columns = np.full(len(keys), -1, np.int16)
+    columns[common] = np.arange(width)
+    dense, is_posted = np.ascontiguousarray(by_term[:, common].toarray()), np.repeat(columns < 0, sizes)
+    return {
+        "keys": keys,
+        "columns": columns,
+        "starts": offsets_of(sizes * (columns < 0)).astype(np.uint32),
+        "rows": by_term.indices[is_posted].astype(np.uint16),
+        "weights": by_term.data[is_posted],
+        "dense": dense,
+        "dense_lengths": np.ceil(np.sqrt(np.einsum("ij,ij->i", dense, dense, dtype=np.int64))).astype(
+            np.int32
+        ),
+    }
+
+
+def terms_in(sieve: Sieve, queries: Weighted) -> np.ndarray:
+    """For each key of the queries, its place in the segment's index, or -1."""
+    memo = sieve.segment.memo
+    if "term keys" not in memo:  # a mapped array may be unaligned, and then every search would copy it
+        memo["term keys"] = np.array(sieve.segment.content.index["keys"])
+    return positions_in(memo["term keys"], queries.keys)
+
+
+def all_scores(sieve: Sieve, queries: Weighted, terms: np.ndarray, query: int) -> np.ndarray:
+    """The plain scan: one query against every case of a segment."""
+    index, entries = sieve.segment.content.index, slice(*queries.indptr[query : query + 2])
+    terms, weights = terms[queries.indices[entries]], queries.weights[entries].astype(np.float64)
+    terms, weights = terms[terms >= 0], weights[terms >= 0]
+    starts, columns = index["starts"][terms].astype(np.int64), index["columns"][terms]
+    sizes = index["starts"][terms + 1] - starts
+    places = spans(starts, sizes)
+    rare = np.bincount(
+        index["rows"][places], index["weights"][places] * weights.repeat(sizes), len(sieve.segment)
+    )
+    return (rare + index["dense"][:, columns[columns >= 0]] @ weights[columns >= 0]).astype(np.int64)
+
+
+def best_rows(merits: np.ndarray, size: int) -> np.ndarray:
+    """The rows of the highest merits that are not negative. A tie goes to the earlier row."""
+    rows = np.flatnonzero(merits >= 0)
+    return rows[np.argpartition(rows - (merits[rows] << 16), size)[:size]] if len(rows) > size else rows
+
+
+def best_cases(queries: Weighted, sieves: Sequence[Sieve], size: int, prunes: bool | None = None) -> Found:
+    """Each query's best cases in all the segments. A tie goes to the lower key."""
+    shape = len(queries), size
+    found = Found(
+        np.full(shape, -1), np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64)
+    )
+    if prunes is None:
+        prunes = _improve.is_worth(
+            len(queries) * sum(len(sieve.segment) + 20_000 for sieve in sieves), _PLAIN_PAIRS
+        )
+    for number, sieve in enumerate(sieves):
+        segment, index, terms = sieve.segment, sieve.segment.content.index, terms_in(sieve, queries)
+        if not prunes:
+            _improve_plainly(queries, sieve, terms, number << 16, found)
+            continue
+        arrays = (index[name] for name in ("columns", "starts", "rows", "weights", "dense", "dense_lengths"))
+        _improve.compiled(
+            queries.indptr, terms[queries.indices], queries.weights, queries.times, *queries.recency,
+            *map(_read_only, arrays), segment.keys, segment.times, sieve.groups, sieve.wanted, sieve.latest, sieve.own,
+            number << 16, found.merits, found.scores, found.keys, found.places,
+        )  # fmt: skip
+    return found
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Numba would compile once for mapped arrays and again for those in memory."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _improve_plainly(queries: Weighted, sieve: Sieve, terms: np.ndarray, first: int, found: Found) -> None:
+    for query in range(len(queries)):
+        scores, only = all_scores(sieve, queries, terms, query), np.array([query])
+        merits = (scores * queries.factors(only, sieve.segment.times)).astype(np.int64)
+        rows = best_rows(np.where(sieve.allows(only)[0], merits, -1), found.merits.shape[1])
+        new = merits[rows], scores[rows], sieve.segment.keys[rows], first + rows
+        both = [np.r_[held[query], more] for held, more in zip(vars(found).values(), new, strict=True)]
+        order = np.lexsort((both[2], -both[0]))[: found.merits.shape[1]]
+        for held, values in zip(vars(found).values(), both, strict=True):
+            held[query] = values[order]
+
+
+@Kernel
+def _improve(
+    indptr: np.ndarray, terms: np.ndarray, query_weights: np.ndarray, query_times: np.ndarray, span: float, power: float,
+    columns: np.ndarray, starts: np.ndarray, rows: np.ndarray, weights: np.ndarray, dense: np.ndarray,
+    dense_lengths: np.ndarray, keys: np.ndarray, times: np.ndarray, groups: np.ndarray, wanted: np.ndarray,
+    latest: np.ndarray, own: np.ndarray, first: int, merits: np.ndarray, scores: np.ndarray, best_keys: np.ndarray,
+    places: np.ndarray,
+) -> None:  # fmt: skip
+    """Each query's row of `merits` is a heap with its worst case on top."""
+    cases, width, size = len(keys), dense.shape[1], merits.shape[1]
+    padded = (cases + 7) // 8 * 8
+    sums, common = np.zeros(cases, np.int32), np.zeros(width, np.int16)
+    flags = np.zeros(padded, np.uint8)
+    eights, hopeful = flags.view(np.uint64), np.empty(padded + 1, np.uint32)
+    for query in range(len(indptr) - 1):
+        group = wanted[query]
+        if group < 0:
+            continue
+        sums[:], common[:], squares = 0, 0, 0
+        for entry in range(indptr[query], indptr[query + 1]):
+            term, weight = terms[entry], np.int32(query_weights[entry])
+            if term < 0:
+                continue
+            if columns[term] >= 0:
+                common[columns[term]] = weight
+                squares += weight * weight
+            for at in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
+                sums[rows[at]] += weight * weights[at]
+        reach, floor = np.int32(np.ceil(np.sqrt(squares))), np.int32(merits[query, 0])
+        # No branches here, so that the processor does many cases at once.
+        for case in range(cases):
+            flags[case] = (np.int32(sums[case] + np.int32(reach * dense_lengths[case])) >= floor) & (
+                groups[case] == group
+            )
+        count = 0
+        for eight in range(len(eights)):
+            if eights[eight]:
+                for case in range(8 * eight, 8 * eight + 8):
+                    hopeful[count] = case
+                    count += flags[case]
+        for at in range(count):
+            row = hopeful[at]
+            worst, key = merits[query, 0], keys[row]
+            bound = sums[row] + reach * dense_lengths[row]
+            if bound < worst or (bound == worst and key > best_keys[query, 0]) or row == own[query]:
+                continue
+            if latest[query] != NO_TIME and (times[row] > latest[query] or times[row] == NO_TIME):
+                continue
+            total = np.int32(0)
+            if reach:
+                for column in range(width):
+                    total = np.int32(
+                        total + np.int32(np.int32(common[column]) * np.int32(dense[row, column]))
+                    )
+            score = merit = np.int64(total + sums[row])
+            if merit >= worst and query_times[query] != NO_TIME:
+                age = _UNKNOWN_AGE if times[row] == NO_TIME else abs(query_times[query] - times[row])
+                merit = np.int64(score * (1 + age / span) ** -power)
+            if merit < worst or (merit == worst and key > best_keys[query, 0]):
+                continue
+            place = 0
+            while 2 * place + 1 < size:
+                child = 2 * place + 1
+                if child + 1 < size:
+                    lead = merits[query, child] - merits[query, child + 1]
+                    child += lead > 0 or (lead == 0 and best_keys[query, child + 1] > best_keys[query, child])
+                if merits[query, child] > merit or (
+                    merits[query, child] == merit and best_keys[query, child] < key
+                ):
+                    break
+                merits[query, place], scores[query, place] = merits[query, child], scores[query, child]
+                best_keys[query, place], places[query, place] = best_keys[query, child], places[query, child]
+                place = child
+            merits[query, place], scores[query, place] = merit, score
+            best_keys[query, place], places[query, place] = key, first + row

@@ -1,0 +1,81 @@
+"""Some thousands of cases with their index: the unit that is stored, shipped and searched."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from featsel.arrays import positions_in
+from featsel.text.counts import Counts
+from featsel.text.texts import Texts
+
+# A case's row in its segment takes 16 bits.
+MOST_CASES = 2**16 - 1
+NO_KEYS = np.zeros(0, np.int64)
+
+
+def kept_name(position: int) -> str:
+    """Kept columns go by position inside, so that any name is safe in Spark and in Parquet."""
+    return f"kept_{position}"
+
+
+@dataclass(frozen=True)
+class Content:
+    """All that is stored of a segment. Rows are in the order of their keys, which breaks ties."""
+
+    table: pa.Table
+    terms: Counts
+    index: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Segment:
+    source: Content | Callable[[], Content]  # a stored one is opened by the process that searches it
+    removed: np.ndarray = field(default_factory=lambda: NO_KEYS)  # ascending keys, of this segment or others
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"source": self.source, "removed": self.removed}
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def content(self) -> Content:
+        return self.source if isinstance(self.source, Content) else self.source()
+
+    @property
+    def table(self) -> pa.Table:
+        return self.content.table
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return np.array(self.table["key"].to_numpy())
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        return np.array(self.table["time"].to_numpy())
+
+    @cached_property
+    def is_live(self) -> np.ndarray:
+        return positions_in(self.removed, self.keys) < 0
+
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """What a search has worked out about these cases, for the next one."""
+        return {}
+
+    @property
+    def texts(self) -> Texts:
+        """With the removed ones."""
+        return Texts(self.table, self.content.terms)
+
+    def rows_of(self, keys: np.ndarray) -> np.ndarray:
+        """The row of each live case, or -1."""
+        rows = positions_in(self.keys, keys)
+        return np.where(self.is_live[rows], rows, -1)
+
+    def without(self, removed: np.ndarray) -> "Segment":
+        return self if removed is self.removed else replace(self, removed=removed)

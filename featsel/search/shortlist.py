@@ -1,0 +1,89 @@
+"""Each query's candidate cases, and what a similarity must do to find them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from featsel.arrays import places_in_runs
+from featsel.engine.blocks import Blocks
+from featsel.search.filters import Sieve
+from featsel.search.segment import Segment
+from featsel.settings import Settings
+from featsel.text.texts import Analysis, Texts
+from featsel.vocabulary import Vocabulary
+
+NOTHING_SHARED = "(nothing shared)"
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A row for each query and candidate. Shortlists of different segments add up."""
+
+    queries: np.ndarray
+    keys: np.ndarray
+    labels: np.ndarray
+    merits: np.ndarray  # a column for each way to become a candidate; the best of the whole case base stay
+    similarities: np.ndarray
+    overlaps: np.ndarray  # whether the two have anything in common
+
+    @staticmethod
+    def joined(parts: Sequence["Shortlist"]) -> "Shortlist":
+        return Shortlist(
+            *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Shortlist))
+        )
+
+    def take(self, rows: np.ndarray) -> "Shortlist":
+        return Shortlist(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def cut(self, size: int) -> "Shortlist":
+        if np.bincount(self.queries).max(initial=0) <= size:
+            return self
+        stays = np.zeros(len(self.queries), bool)
+        for merits in self.merits.T:
+            order = np.lexsort((self.keys, -merits, self.queries))
+            stays[order[places_in_runs(self.queries[order]) < size]] = True
+        return self.take(np.flatnonzero(stays))
+
+    def best(self, k: float) -> "Shortlist":
+        """Query by query, best first. A tie goes to the lower key."""
+        order = np.lexsort((self.keys, -self.similarities, self.queries))
+        return self.take(order[places_in_runs(self.queries[order]) < k])
+
+
+class Similarity(Protocol):
+    """A frozen dataclass of arrays and numbers, which the store writes as it is."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    def learn(
+        cls, texts: Blocks[Texts], documents: int, vocabulary: Vocabulary, settings: Settings
+    ) -> "Similarity": ...
+
+    @staticmethod
+    def read(table: pa.Table, analysis: Analysis, vocabulary: Vocabulary) -> Texts: ...
+
+    def index(self, cases: Texts) -> dict[str, np.ndarray]: ...
+
+    def prepare(self, queries: Texts, vocabulary: Vocabulary) -> Any:
+        """All about some queries that is the same for every segment."""
+
+    def candidates(self, k: int) -> int:
+        """How long a shortlist must be for the best k."""
+
+    def shortlist(
+        self, prepared: Any, sieves: Sequence[Sieve], size: int, labels: tuple[str, ...]
+    ) -> Shortlist: ...
+
+    def reasons(
+        self,
+        prepared: Any,
+        queries: np.ndarray,
+        segment: Segment,
+        rows: np.ndarray,
+        analysis: Analysis,
+        vocabulary: Vocabulary,
+    ) -> list[str]: ...

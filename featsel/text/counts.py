@@ -1,0 +1,84 @@
+"""How often each text has each term. A term is known by a 64-bit key, so no shared dictionary is needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from featsel.arrays import offsets_of, positions_in, spans
+
+MOST = 255
+# 1 + ln count, up to the heaviest title and body together.
+LOG_COUNTS = np.r_[0, 1 + np.log(np.arange(1, 21 * MOST + 1))]
+
+
+@dataclass(frozen=True)
+class Counts:
+    keys: np.ndarray  # ascending
+    indptr: np.ndarray
+    indices: np.ndarray  # positions in `keys`, ascending within each text
+    values: np.ndarray  # entries × fields, up to MOST
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @staticmethod
+    def of(keys: np.ndarray, *fields: tuple[np.ndarray, np.ndarray]) -> "Counts":
+        """Each field is (offsets, codes): text i has keys[codes[offsets[i]:offsets[i + 1]]]."""
+        distinct, numbers = np.unique(keys, return_inverse=True)
+        merge = ones(np.arange(len(keys) + 1), numbers, len(distinct))
+        total = sum((ones(*field, len(keys)) @ merge) * (1 << 32 * at) for at, field in enumerate(fields))
+        return Counts.from_matrix(distinct, total, len(fields))
+
+    @staticmethod
+    def from_matrix(keys: np.ndarray, matrix: sp.csr_matrix, fields: int = 1) -> "Counts":
+        """An entry packs up to two fields' counts, 32 bits each."""
+        # Two transposes sort every row in linear time.
+        by_term = matrix.tocsc()
+        used = np.flatnonzero(np.diff(by_term.indptr))
+        indptr = np.r_[by_term.indptr[used], by_term.nnz]
+        matrix = sp.csc_matrix((by_term.data, by_term.indices, indptr), (matrix.shape[0], len(used))).tocsr()
+        values = np.minimum(matrix.data.view(np.uint32).reshape(-1, 2)[:, :fields], MOST).astype(np.uint8)
+        return Counts(keys[used], matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), values)
+
+    @staticmethod
+    def joined(parts: Sequence["Counts"]) -> "Counts":
+        keys = np.unique(np.concatenate([part.keys for part in parts]))
+        return Counts(
+            keys,
+            offsets_of(np.concatenate([np.diff(part.indptr) for part in parts])).astype(np.int32),
+            np.concatenate(
+                [np.searchsorted(keys, part.keys).astype(np.int32)[part.indices] for part in parts]
+            ),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    def take(self, rows: np.ndarray) -> "Counts":
+        """Those texts, and only the keys that they have."""
+        starts = self.indptr[rows].astype(np.int64)
+        sizes = self.indptr[rows + 1] - starts
+        places = spans(starts, sizes)
+        indices, is_used = self.indices[places], np.zeros(len(self.keys), bool)
+        is_used[indices] = True
+        numbers = (np.cumsum(is_used) - 1).astype(np.int32)
+        return Counts(
+            self.keys[is_used], offsets_of(sizes).astype(np.int32), numbers[indices], self.values[places]
+        )
+
+    def matrix(self, data: np.ndarray) -> sp.csr_matrix:
+        return sp.csr_matrix((data, self.indices, self.indptr), shape=(len(self), len(self.keys)))
+
+    def over(self, keys: np.ndarray, data: np.ndarray) -> sp.csr_matrix:
+        """A column for each of the ascending `keys`. Other terms, and entries whose data is 0, are dropped."""
+        columns = positions_in(keys, self.keys).astype(np.int32)[self.indices]
+        kept = np.flatnonzero((columns >= 0) & (data != 0))
+        indptr = np.searchsorted(kept, self.indptr)
+        return sp.csr_matrix((data[kept], columns[kept], indptr), shape=(len(self), len(keys)))
+
+    def frequencies(self) -> np.ndarray:
+        return np.bincount(self.indices, minlength=len(self.keys))
+
+
+def ones(offsets: np.ndarray, codes: np.ndarray, width: int) -> sp.csr_matrix:
+    return sp.csr_matrix((np.ones(len(codes), np.int64), codes, offsets), shape=(len(offsets) - 1, width))

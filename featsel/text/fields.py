@@ -1,0 +1,39 @@
+"""The parts of a text: its title, its body, and in mail the words that are not the sender's own."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_LONGEST_TITLE = 200
+# All that follows one of these lines is a signature, or an earlier message.
+_TAIL = (
+    r"(?s)\n(-- ?\r?\n|[ \t]*-{2,} ?Original Message ?-{2,}|(_{20,}\s*)?From: [^\n]+\n(Sent|Date): [^\n]+\n"
+    r"(To|Subject|Cc): |Sent from my [^\n]{1,40}\s*\z).*"
+)
+_QUOTE = (
+    r"(?m)^((On [^\n]+\n)?[^\n>]*\b(wrote|writes|schrieb|a écrit|escribió)\b[^\n]{0,80}:\s*\n)?[ \t]*\|?>.*$"
+)
+
+
+def title_and_body(texts: pa.Array, titles: pa.Array, are_sure: bool = True) -> tuple[pa.Array, pa.Array]:
+    """Where the title is null, a short first line is the title if more lines follow.
+
+    Titles that are not sure come from a column that is only named like one, and count if the text holds them.
+    """
+    found, bodies = [], []
+    for text, title in zip(texts.to_pylist(), titles.to_pylist(), strict=True):
+        text = text or ""
+        if title and (at := f"\n{text}\n".find(f"\n{title}\n")) >= 0:
+            text = text[:at] + text[at + len(title) + 1 :]
+        elif title is None or (title and not are_sure):
+            first, _, rest = text.lstrip().partition("\n")
+            is_title = len(first) <= _LONGEST_TITLE and rest and not rest.isspace()
+            title, text = (first, rest) if is_title else ("", text)
+        found.append(title.strip())
+        bodies.append(text.lstrip())
+    return pa.array(found, pa.string()), pa.array(bodies, pa.string())
+
+
+def without_quotes(bodies: pa.Array) -> pa.Array:
+    """A message that is nothing but a quotation, as a forwarded one may be, stays whole."""
+    own = pc.replace_substring_regex(pc.replace_substring_regex(bodies, _TAIL, ""), _QUOTE, "")
+    return pc.if_else(pc.match_substring_regex(own, r"[\pL\pN]"), pc.utf8_ltrim_whitespace(own), bodies)
