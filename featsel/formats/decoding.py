@@ -5,32 +5,23 @@ import codecs
 import gzip
 import io
 import re
+from collections.abc import Iterator
 from itertools import chain
-from typing import Any, BinaryIO, TextIO, cast
+from typing import Any, BinaryIO, cast
 
 from featsel.errors import FeatselError
 from featsel.streams import joined
 
 SAMPLE_BYTES = 2**20
-# UTF-32's marks begin with UTF-16's, so they come first.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
-_WESTERN = "featsel-western"
-_WESTERN_LETTERS = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)]
-
-
-def _as_western(error: UnicodeError) -> tuple[str, int]:
-    """Exports that were pasted together mix UTF-8 with Windows-1252."""
-    assert isinstance(error, UnicodeDecodeError)
-    return "".join(_WESTERN_LETTERS[byte] for byte in error.object[error.start : error.end]), error.end
-
-
-codecs.register_error(_WESTERN, _as_western)
+# Among all that chardet knows, a few accents in English pass for Central European, Baltic or DOS text.
+_GUESSED = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
+    "cp1252", "cp1251", "koi8-r", "cp932", "euc_jp", "gb18030", "big5", "cp949",
+)  # fmt: skip
+# Stands for a byte that cannot be decoded, so that it spoils its own record and no other.
+UNREADABLE = "\ufdd1"
+_MARKING = "featsel-mark"
+codecs.register_error(_MARKING, lambda error: (UNREADABLE, error.end))  # type: ignore[attr-defined]
 
 
 def check_encoding(name: str | None) -> None:
@@ -38,47 +29,59 @@ def check_encoding(name: str | None) -> None:
         "".encode(name or "utf-8")
     except LookupError:
         raise FeatselError(
-            f"Unknown --encoding {name!r}. Use a name such as utf-8, cp1252 or shift_jis."
+            f"Unknown `encoding` {name!r}. Use a name such as utf-8, cp1252 or shift_jis."
         ) from None
 
 
-def guess_encoding(sample: bytes) -> str:
-    for mark, name in _MARKS:
-        if sample.startswith(mark):
-            return name
-    even, odd = sample[0:2000:2].count(0), sample[1:2000:2].count(0)
-    if max(even, odd) > max(min(len(sample), 2000) / 8, 4 * min(even, odd), 1):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if sample.isascii():
-        return "utf-8"
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(sample)
-    invalid = len(re.findall("[\udc80-\udcff]", text))
-    valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
-    return "cp1252" if invalid > valid else "utf-8"
+class Decoder:
+    """Text from pieces of bytes. Plain ASCII says nothing of the encoding, so the guess waits for more."""
 
+    def __init__(self, encoding: str | None) -> None:
+        self.encoding, self._is_given = encoding and codecs.lookup(encoding).name, bool(encoding)
+        self._decoder: codecs.IncrementalDecoder | None = None
 
-def looks_non_western(sample: bytes) -> bool:
-    """Western text has its accents one or two at a time; Cyrillic, Greek and CJK have whole words of them."""
-    runs = re.findall(rb"[\x80-\xff]+", sample)
-    in_words = sum(len(run) for run in runs if len(set(run)) >= 4)
-    return in_words > max(20, sum(map(len, runs)) / 3, len(sample) / 20)
+    @property
+    def guess(self) -> str | None:
+        """The encoding, if it was guessed and is not Unicode."""
+        return None if self._is_given or (self.encoding or "utf").startswith("utf") else self.encoding
 
+    @property
+    def problem(self) -> str:
+        return f"the text is not valid {self.encoding} (name the right `encoding`)"
 
-def _codec(sample: bytes, name: str, encoding: str | None) -> tuple[str, str]:
-    if encoding:
-        return ("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding), "strict"
-    guess = guess_encoding(sample)
-    if guess == "cp1252" and looks_non_western(sample):
-        raise FeatselError(
-            f"{name} is neither UTF-8 nor Windows-1252. Name its encoding, "
-            "such as --encoding cp1251 or shift_jis."
-        )
-    return guess, "strict" if guess.startswith(("utf-16", "utf-32")) else _WESTERN
+    def decode(self, data: bytes, is_last: bool = True) -> str:
+        if self._decoder is None:
+            if self.encoding is None:
+                if data.isascii() and b"\0" not in data:
+                    return data.decode()
+                import chardet
+
+                found = chardet.detect(data, max_bytes=len(data), include_encodings=_GUESSED)
+                self.encoding = codecs.lookup(found["encoding"] or "utf-8").name
+            codec = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+            self._decoder = codecs.getincrementaldecoder(codec)(_MARKING)
+        return self._decoder.decode(data, is_last)
+
+    def open(self, stream: BinaryIO) -> tuple[str, io.TextIOWrapper]:
+        """A sample from the start of a table file, and all of its text with line ends untouched."""
+
+        def pieces() -> Iterator[str]:
+            # To the end of a line, so that the guess never sees half of a word.
+            while piece := stream.read(SAMPLE_BYTES) + stream.readline(SAMPLE_BYTES):
+                yield self.decode(piece, False)
+            yield self.decode(b"")
+
+        texts = pieces()
+        sample = next(texts)
+        encoded = (storable(text).encode() for text in chain([sample], texts))
+        return sample, io.TextIOWrapper(joined(filter(None, encoded)), "utf-8", newline="")
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
-    """A whole file. Unlike a sample, it cannot end in the middle of a character."""
-    return data.decode(*_codec(data[:SAMPLE_BYTES] + b" " * (len(data) < SAMPLE_BYTES), name, encoding))
+    decoder = Decoder(encoding)
+    if UNREADABLE in (text := decoder.decode(data)):
+        raise FeatselError(f"{name} is not valid {decoder.encoding}. Save it as UTF-8.")
+    return text
 
 
 def uncompressed(stream: BinaryIO) -> "io.BufferedReader[Any]":
@@ -92,15 +95,8 @@ def uncompressed(stream: BinaryIO) -> "io.BufferedReader[Any]":
     return buffered
 
 
-def open_text(stream: BinaryIO, name: str, encoding: str | None) -> tuple[str, TextIO]:
-    """A sample from the start of a table file, and all of its text with line ends untouched."""
-    sample = stream.read(SAMPLE_BYTES)
-    codec, errors = _codec(sample + b" " * (len(sample) < SAMPLE_BYTES), name, encoding)
-    pieces = chain([sample], iter(lambda: stream.read(SAMPLE_BYTES), b""))
-    text = io.TextIOWrapper(joined(pieces), codec, errors, newline="")
-    return codecs.getincrementaldecoder(codec)(errors).decode(sample), text
-
-
 def storable(text: str) -> str:
     """Half of a surrogate pair, as a cut-off emoji leaves in JSON, cannot be written as UTF-8."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if text.isascii() or not re.search("[\ud800-\udfff]", text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO, TextIO
 
 from featsel.errors import FeatselError
-from featsel.formats.decoding import open_text
+from featsel.formats.decoding import Decoder
 from featsel.formats.records import (
     ABOVE_HEADER,
     EMPTY_ROW,
@@ -21,6 +21,7 @@ from featsel.formats.records import (
     header_position,
     is_blank,
     malformed,
+    without_footer,
 )
 from featsel.settings import MAX_CHARACTERS, InputSettings
 
@@ -39,7 +40,8 @@ _QUOTING: dict[str, dict[str, Any]] = {
 
 def read_delimited(stream: BinaryIO, name: str, options: InputSettings) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
-    sample, text = open_text(stream, name, options.encoding)
+    decoder = Decoder(options.encoding)
+    sample, text = decoder.open(stream)
     delimiter, skipped = _dialect(sample, options)
     dialect = {"delimiter": delimiter, **_QUOTING[options.quoting]}
     if delimiter == "\t" and options.quoting == "double" and _is_unquoted(sample, skipped):
@@ -51,22 +53,37 @@ def read_delimited(stream: BinaryIO, name: str, options: InputSettings) -> Table
         for line in islice(lines, skipped)
         if not is_blank(line.split(delimiter)) and not _SEP_LINE.match(line)
     ]
-    header = next(csv.reader(lines, **dialect), [])
-    return Table(header_names(header), chain(titles, _records(lines, dialect, header)))
+    header = next((cells for _, cells in _rows(lines, 1, **dialect)), [])
+    records = _records(lines, dialect, header)
+    return Table(
+        header_names(header),
+        chain(titles, without_footer(records) if header[1:] else records),
+        decoder=decoder,
+    )
 
 
 class _Lines:
-    """Numbers the lines and remembers those of the current record, to report or set it aside whole."""
+    """Numbers the lines and remembers those of the current record, to report it or to read some again."""
 
     def __init__(self, text: TextIO) -> None:
-        self._text, self.number = text, 0
+        self._text, self.number, self._again = text, 0, deque[str]()
         self.held: list[str] = []
 
-    def __iter__(self) -> Iterator[str]:
-        while line := self._text.readline(4 * MAX_CHARACTERS):
-            self.number += 1
-            self.held.append(line)
-            yield line
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        line = self._again.popleft() if self._again else self._text.readline(4 * MAX_CHARACTERS)
+        if not line:
+            raise StopIteration
+        self.number += 1
+        self.held.append(line)
+        return line
+
+    def give_back(self, first: int) -> None:
+        self._again.extendleft(reversed(self.held[first:]))
+        self.number -= len(self.held[first:])
+        del self.held[first:]
 
 
 def _records(lines: _Lines, dialect: dict[str, Any], header: list[str]) -> Iterator[Record]:
@@ -74,26 +91,55 @@ def _records(lines: _Lines, dialect: dict[str, Any], header: list[str]) -> Itera
     least = max((number for number, cell in enumerate(header, 1) if cell.strip()), default=0)
     while True:
         lines.held.clear()
-        place = f"line {lines.number + 1}"
+        place, problem = f"line {lines.number + 1}", None
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
-            yield malformed(place, _explained(error), "".join(lines.held))
-            continue
-        if is_blank(cells):
+            cells, problem = [], _explained(error)
+        if not problem and not is_blank(cells):
+            if len(cells) < least or not is_blank(cells[width:]):
+                problem = (
+                    f"the record has {len(cells)} field{'s' * (len(cells) != 1)} and the header {width} "
+                    "(text with a delimiter or line break needs quotes; see also `delimiter` and `quoting`)"
+                )
+            elif lines.held[1:] and _swallows_records(lines.held, dialect["delimiter"], width):
+                problem = "a quote here makes one cell of lines that look like records (if so, pass `quoting='none'`)"
+        if problem:
+            # A stray quote costs its own record. Reading goes on at the next line that is a record by itself.
+            whole = (
+                at for at, line in enumerate(lines.held) if at and _is_record(line, dialect, least, width)
+            )
+            lines.give_back(next(whole, len(lines.held)))
+            yield malformed(place, problem, "".join(lines.held))._replace(
+                cells=cells if len(cells) == 1 else ()
+            )
+        elif is_blank(cells):
             yield Record(place, skipped=EMPTY_ROW)
         elif width > 1 and cells[1:] == header[1:] and cells[0].lstrip("\ufeff") == header[0]:
             yield Record(place, skipped=REPEATED_HEADER)
-        elif len(cells) < least or not is_blank(cells[width:]):
-            problem = (
-                f"the record has {len(cells)} field{'s' * (len(cells) != 1)} and the header {width} "
-                "(text with a delimiter or line break needs quotes; see also --delimiter and --quoting)"
-            )
-            yield malformed(place, problem, "".join(lines.held))
         else:
             yield Record(place, cells + [""] * (width - len(cells)))
+
+
+def _is_record(line: str, dialect: dict[str, Any], least: int, width: int) -> bool:
+    """Or the start of one that goes on in a quoted cell."""
+    cells = next((cells for _, cells in _rows([line], 1, **dialect)), [])
+    return least <= len(cells) <= width or (1 < len(cells) < least and f'{dialect["delimiter"]}"' in line)
+
+
+def _swallows_records(lines: list[str], delimiter: str, width: int) -> bool:
+    """Two inch marks make valid quoting, but then every line between them has a record's fields."""
+    if width < 2 or any(line.count(delimiter) != width - 1 for line in lines):
+        return False
+    rows = [line.rstrip("\r\n").split(delimiter) for line in lines]
+    if sum(line.count('"') for line in lines) != 2 or not all(
+        cell.strip('" ') for row in rows for cell in row[:2]
+    ):
+        return False
+    shapes = {re.sub(r"\d+", "0", row[0]) for row in rows}
+    return delimiter == "\t" or (len(shapes) == 1 and "0" in min(shapes))
 
 
 def _explained(error: csv.Error) -> str:
@@ -102,7 +148,8 @@ def _explained(error: csv.Error) -> str:
     if "end of data" in str(error):
         return "a quote opens here and is never closed"
     return (
-        'a quote in this record is neither doubled nor closed (for \\" pass --quoting backslash, or try none)'
+        'a quote in this record is neither doubled nor closed (for \\" pass '
+        "`quoting='backslash'`, or try none)"
     )
 
 
@@ -122,7 +169,7 @@ def _dialect(sample: str, options: InputSettings) -> tuple[str, int]:
     declared = _SEP_LINE.match(sample)
     given = _NAMED.get(options.delimiter or "", options.delimiter) or (declared and declared[1])
     if given and (len(given) != 1 or given in '"\r\n'):
-        raise FeatselError(f"--delimiter must be one character or 'tab', not {given!r}.")
+        raise FeatselError(f"`delimiter` must be one character or 'tab', not {given!r}.")
     first = options.header_row - 1 if options.header_row else int(bool(declared))
 
     headers, guesses = [], []

@@ -1,131 +1,146 @@
-"""JSON Lines, JSON arrays, and an array inside a wrapping object."""
+"""JSON Lines, and JSON values of any size one after another."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO, TextIO
 
 from featsel.errors import FeatselError
-from featsel.formats.decoding import SAMPLE_BYTES, open_text, storable
-from featsel.formats.records import EMPTY_ROW, Record, Table, has_columns, malformed
+from featsel.formats.decoding import Decoder
+from featsel.formats.nested import MOST_DEPTH, TOO_DEEP, has_any, records_in
+from featsel.formats.records import EMPTY_ROW, Record, Table, malformed
 from featsel.settings import MAX_CHARACTERS, InputSettings
 
-_LONGEST_VALUE = 10 * MAX_CHARACTERS
+_LONGEST_LINE = 10 * MAX_CHARACTERS
 _SAMPLED_RECORDS = 200
-_SPACE = re.compile(r"\s*")
+# An envelope's list is handed on in parts of this many items, so that it is never held whole.
+_HELD_ITEMS = 500
+_PIECE = 2**16
 # Numbers stay as they were typed, so that a long id keeps its digits.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
+# Python writes these, and they are not JSON: NaN for a missing value, and half of a cut-off emoji.
+_NOT_A_NUMBER = re.compile(r'(?<=[^\\]"):\s*(NaN|-?Infinity)(?=\s*([,}]|$))')
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 def read_json(stream: BinaryIO, name: str, options: InputSettings) -> Table:
-    sample, text = open_text(stream, name, options.encoding)
-    opening = sample.lstrip().partition("\n")[0].strip()
-    named_lines = re.search(r"\.(jsonl|ndjson)(\.|$)", name.lower()) and opening != "{"
-    by_line = not opening.startswith("[") and (named_lines or opening.endswith("}"))
-    values = _lines(text) if by_line else _values(text, name)
-    records = (record for found in values for record in _records(found, options))
+    decoder = Decoder(options.encoding)
+    sample, text = decoder.open(stream)
+    records = _lines(text, options) if _is_by_line(sample, name) else _streamed(text, name, options)
     first = list(islice(records, _SAMPLED_RECORDS))
     columns = dict.fromkeys(str(key) for record in first for key in record.cells)
-    return Table(list(columns), chain(first, records), open_ended=True)
+    return Table(list(columns), chain(first, records), True, decoder, len(first) < _SAMPLED_RECORDS)
 
 
-def _lines(text: TextIO) -> Iterator[tuple[str, Any] | Record]:
-    for number, line in enumerate(iter(lambda: text.readline(_LONGEST_VALUE), ""), 1):
-        place = f"line {number}"
+def _is_by_line(sample: str, name: str) -> bool:
+    """The first line may be the very one that is broken, so the others have a say."""
+    lines = [line.rstrip() for line in islice(filter(str.strip, sample.split("\n")), 20)]
+    if not lines or lines[0].lstrip() in ("{", "[") or re.match(r"\s*\[\s*[\[{]", lines[0]):
+        return False
+    whole = 0
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            whole += isinstance(_DECODER.decode(line), dict)
+    is_named = bool(re.search(r"\.(jsonl|ndjson)(\.|$)", name.lower()))
+    if len(lines) == 1:
+        return is_named and not re.search(r"\}\s*\{", lines[0])
+    return (is_named or whole > 0) and not (
+        lines[0].endswith("[") or any(line.endswith("},") for line in lines[1:3])
+    )
+
+
+def _lines(text: TextIO, options: InputSettings) -> Iterator[Record]:
+    for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+        place, rest, values = f"line {number}", line.lstrip("\ufeff").strip(), []
         try:
-            yield (
-                Record(place, skipped=EMPTY_ROW)
-                if line.isspace()
-                else (place, _DECODER.decode(line.lstrip("\ufeff")))
-            )
+            while rest:
+                value, end = _DECODER.raw_decode(rest)
+                values.append(value)
+                rest = rest[end:].lstrip()
         except json.JSONDecodeError as error:
             yield malformed(place, f"not valid JSON ({error.msg}, column {error.pos + 1})", line)
         except RecursionError:
-            yield malformed(place, "the JSON is nested too deeply", line)
-
-
-def _values(text: TextIO, name: str) -> Iterator[tuple[str, Any]]:
-    """The items of an array, or objects one after another, without holding the whole file."""
-    buffer, at, line = "", 0, 1
-
-    def broken(problem: str, position: int) -> FeatselError:
-        where = line + buffer.count("\n", at, position)
-        return FeatselError(
-            f"{name}, line {where}: not valid JSON ({problem}). "
-            "Mend it: nothing after this place can be read."
-        )
-
-    def read_more() -> bool:
-        nonlocal buffer, at
-        more = text.read(max(SAMPLE_BYTES, len(buffer) - at)) if len(buffer) - at < _LONGEST_VALUE else ""
-        if more:
-            buffer, at = buffer[at:] + more, 0
-        return bool(more)
-
-    def advance(position: int) -> None:
-        nonlocal at, line
-        at, line = position, line + buffer.count("\n", at, position)
-
-    def peek() -> str:
-        while True:
-            advance(_SPACE.match(buffer, at).end())  # type: ignore[union-attr]
-            if at < len(buffer) or not read_more():
-                return buffer[at : at + 1]
-
-    in_array = False
-    while character := peek():
-        if character in (",]" if in_array else "["):
-            in_array = character != "]"
-            advance(at + 1)
-            continue
-        try:
-            value, end = _DECODER.raw_decode(buffer, at)
-        except json.JSONDecodeError as error:
-            if read_more():
-                continue
-            raise broken(error.msg, error.pos) from None
-        except RecursionError:
-            raise broken("nested too deeply", at) from None
-        yield f"line {line}", value
-        advance(end)
-    if in_array:
-        raise broken("the array is never closed, so the file may be cut short", at)
-
-
-def _records(found: tuple[str, Any] | Record, options: InputSettings) -> Iterator[Record]:
-    if isinstance(found, Record):
-        yield found
-        return
-    place, value = found
-    if not isinstance(value, dict):
-        yield malformed(place, "the record is not a JSON object", json.dumps(value))
-        return
-    wrapped = [
-        items
-        for items in value.values()
-        if isinstance(items, list) and items and isinstance(items[0], dict) and _has_text(items[0], options)
-    ]
-    if len(wrapped) == 1 and not _has_text(value, options):
-        for number, item in enumerate(wrapped[0], 1):
-            yield from _records((f"{place}, item {number}", item), options)
-    else:
-        yield Record(place, dict(_cells(value)))
-
-
-def _has_text(value: dict[str, Any], options: InputSettings) -> bool:
-    return has_columns([key for key, _ in _cells(value)], options.text_cols)
-
-
-def _cells(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:
-    """Nested objects become dotted names, and a list of texts one text with a line for each."""
-    for key, item in value.items():
-        key = prefix + storable(key)
-        if isinstance(item, dict):
-            yield from _cells(item, f"{key}.")
-        elif isinstance(item, list) and all(isinstance(part, str) for part in item):
-            yield key, storable("\n".join(item))
-        elif item is None:
-            yield key, None
+            yield malformed(place, TOO_DEEP, line)
         else:
-            yield key, storable(item if isinstance(item, str) else json.dumps(item, ensure_ascii=False))
+            if not values:
+                yield Record(place, skipped=EMPTY_ROW)
+            for record in (
+                record for value in values for record in records_in(value, place, options.text_cols)
+            ):
+                yield record._replace(raw=line) if record.problem and record.place == place else record
+
+
+def _streamed(text: TextIO, name: str, options: InputSettings) -> Iterator[Record]:
+    """Builds values from the parser's events, and hands on each record as soon as it is seen to be one."""
+    wanted, key = options.text_cols, ""
+    stack: list[Any] = []
+    lines: list[int] = []  # where each open value began
+    for line, events in _events(text, name):
+        for event, value in events:
+            if event == "map_key":
+                key = value
+                continue
+            if event not in ("end_map", "end_array"):
+                value = {} if event == "start_map" else [] if event == "start_array" else value
+                if stack and isinstance(stack[-1], dict):
+                    stack[-1][key] = value
+                elif any(isinstance(outer, dict) for outer in stack):
+                    stack[-1].append(value)
+                if event in ("start_map", "start_array"):
+                    stack.append(value)
+                    lines.append(line)
+                    if len(stack) > MOST_DEPTH:
+                        raise FeatselError(f"{name}, line {line}: {TOO_DEEP}. Export flatter records.")
+                    continue
+                began = line
+            else:
+                value, began = stack.pop(), lines.pop()
+            if not any(isinstance(outer, dict) for outer in stack):
+                yield from () if event == "end_array" else records_in(value, f"line {began}", wanted)
+            elif (
+                event == "end_map" and isinstance(items := stack[-1], list) and len(items) % _HELD_ITEMS == 0
+            ):
+                envelope = next(outer for outer in stack if isinstance(outer, dict))
+                if not has_any(envelope, wanted) and not envelope.keys() & {"id", "key", "number"}:
+                    # The last stays, so that the envelope is still seen to be one when it closes.
+                    yield from records_in({"items": items[:-1]}, f"before line {began}", wanted)
+                    del items[:-1]
+
+
+def _events(text: TextIO, name: str) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+    import ijson
+
+    events = ijson.sendable_list()
+    parser, line, held = ijson.basic_parse_coro(events, multiple_values=True), 1, ""
+    is_begun = False
+    try:
+        while piece := held + text.readline(_PIECE):
+            cut = piece.rfind("}") + 1 if len(piece) >= _PIECE and not piece.endswith("\n") else 0
+            piece, held = (piece[:cut], piece[cut:]) if cut else (piece, "")
+            if "NaN" in piece or "Infinity" in piece:
+                piece = _NOT_A_NUMBER.sub(": null", piece)
+            if "\\u" in piece:
+                piece = _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], piece)
+            is_begun = is_begun or not piece.isspace()
+            parser.send(piece.encode())
+            yield line, events
+            events.clear()
+            line += piece.endswith("\n")
+        if is_begun:
+            try:
+                parser.close()
+            except ijson.JSONError:
+                raise ijson.JSONError("a value is never closed, so the file may be cut short") from None
+            yield line, events
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        said = (
+            error.args[0].decode(errors="replace")
+            if error.args and isinstance(error.args[0], bytes)
+            else str(error)
+        )
+        raise FeatselError(
+            f"{name}, line {line}: not valid JSON ({said.partition(chr(10))[0].rstrip('.')}). "
+            "Mend it: nothing after this place can be read."
+        ) from None

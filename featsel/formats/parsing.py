@@ -4,37 +4,64 @@ import io
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import BinaryIO
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from featsel.errors import FeatselError
-from featsel.formats.decoding import uncompressed
+from featsel.formats.decoding import UNREADABLE, storable, uncompressed
 from featsel.formats.delimited import read_delimited
 from featsel.formats.json_records import read_json
+from featsel.formats.markup import plain_cell
 from featsel.formats.messages import read_document
 from featsel.formats.records import (
+    LATE_KEYS,
     MALFORMED,
+    MARKUP,
+    NULL_WORDS,
+    SEVERAL_LABELS,
+    Cell,
     Record,
     Table,
     find_column,
+    guessed,
+    malformed,
     missing_column,
     name_key,
     stopped_by,
 )
-from featsel.formats.workbooks import cell_text, read_workbook
+from featsel.formats.workbooks import cell_text, read_html_tables, read_workbook
 from featsel.settings import InputSettings
-from featsel.spark.reading.sources import DOCUMENTS, format_of
 
+DOCUMENTS = "files"
 DOCUMENT_FORMATS = (DOCUMENTS, "mail", "text")
 # Every source has these before its own columns, which are named by position.
-FACTS = ("derived_id", "file", "place", "path_label", "skipped", "problem", "raw")
+FACTS = ("derived_id", "file", "place", "path_label", "skipped", "problem", "raw", "notes")
 UNMATCHED_LABEL = "other"
+NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _BATCH_CHARACTERS = 4_000_000
+_FORMATS = {
+    **dict.fromkeys(("csv", "tsv", "tab", "psv"), "csv"),
+    **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
+    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+    "orc": "orc",
+}
+
+
+def format_of(name: str) -> str | None:
+    return _FORMATS.get(re.sub(r"\.(gz|bz2)$", "", name.lower()).rpartition(".")[2]) if "." in name else None
+
+
+def partition_values(name: str) -> dict[str, str | None]:
+    """What the `column=value` folders above a file say. The values stay text."""
+    pairs = (map(unquote, folder.split("=", 1)) for folder in name.split("/")[:-1] if "=" in folder[1:])
+    return {column: None if value == NO_PARTITION_VALUE else value for column, value in pairs}
 
 
 def cell_name(position: int) -> str:
@@ -46,26 +73,37 @@ def open_table(stream: BinaryIO, name: str, kind: str, options: InputSettings) -
     if kind in DOCUMENT_FORMATS:
         return read_document(content, name, options)
     start = content.peek(200)[:200]
+    opening = start.decode("ascii", "ignore").replace("\0", "")
     if start.startswith(b"PAR1"):
         return _read_parquet(content)
-    if kind == "xlsx" or start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(content, name, options)
+    if re.match(r"\s*<(!doctype|!--|\?xml|html|head|meta|body|table|style|div)\b", opening, re.IGNORECASE):
+        return read_html_tables(content, name, options)
+    if kind == "xlsx":
         return read_workbook(content, name, options)
     if kind == "auto":
-        looks_like_json = re.match(r'\s*(\[\s*)?\{\s*"', start.decode("ascii", "ignore").replace("\0", ""))
-        kind = format_of(name) or ("json" if looks_like_json else "csv")
+        kind = format_of(name) or ("json" if re.match(r'[\s\[]*\{\s*"', opening) else "csv")
     return (read_json if kind == "json" else read_delimited)(content, name, options)
 
 
 def _read_parquet(stream: BinaryIO) -> Table:
-    """Only for a file whose name Spark cannot open."""
+    """Only for a file whose name or types Spark cannot read."""
     import pyarrow.parquet as pq
 
     file = pq.ParquetFile(io.BytesIO(stream.read()))
     rows = (row for batch in file.iter_batches() for row in batch.to_pylist())
-    records = (
-        Record(f"row {number}", [None if value is None else cell_text(value) for value in row.values()])
-        for number, row in enumerate(rows, 1)
-    )
+
+    def cell(value: object) -> Cell:
+        return (
+            list(map(cell_text, value))
+            if isinstance(value, list)
+            else None
+            if value is None
+            else cell_text(value)
+        )
+
+    records = (Record(f"row {number}", list(map(cell, row.values()))) for number, row in enumerate(rows, 1))
     return Table(file.schema_arrow.names, records)
 
 
@@ -73,11 +111,9 @@ def _read_parquet(stream: BinaryIO) -> Table:
 def reading_errors(name: str) -> Iterator[None]:
     try:
         yield
-    except UnicodeDecodeError as error:
-        raise FeatselError(
-            f"{name} is not valid {error.encoding}. Name its encoding with --encoding."
-        ) from None
-    except (EOFError, OSError, zlib.error, pa.ArrowInvalid) as error:
+    except UnicodeError as error:
+        raise FeatselError(f"{name} cannot be decoded ({error}). Name the right `encoding`.") from None
+    except (EOFError, OSError, zlib.error, pa.ArrowException) as error:
         raise FeatselError(f"{name} is damaged or cut short ({error}). Export it again.") from None
 
 
@@ -97,7 +133,11 @@ class RowParser:
     kind: str
     options: InputSettings
     columns: tuple[str, ...]
-    required: dict[str, str]  # column, and the flag that names it
+    required: dict[str, str]  # column, and the argument that names it
+    texts: tuple[str, ...] = ()
+    label: str | None = None
+    single: tuple[str, ...] = ()  # the other columns in which only the first of several values counts
+    takes_all: bool = False
 
     @property
     def schema(self) -> pa.Schema:
@@ -119,34 +159,89 @@ class RowParser:
         is_document = self.kind in DOCUMENT_FORMATS
         pattern = self.options.label_from_path
         label = path_label(unicodedata.normalize("NFC", name), pattern) if is_document or pattern else None
-        cells: tuple[str | None, ...]
-        blanks, number = (None,) * len(self.columns), 0
+        blanks, number, folders = (
+            (None,) * len(self.columns),
+            0,
+            {} if is_document else partition_values(name),
+        )
         with reading_errors(name):
             table = open_table(stream, name, self.kind, self.options)
-            places = [] if table.open_ended or not table.columns else self._places(table.columns, name)
+            places = (
+                []
+                if table.open_ended or not table.columns
+                else self._places([*table.columns, *folders], name, len(table.columns))
+            )
             for record in table.records:
+                cells: Sequence[str | None] = blanks
+                notes = {*record.notes, *guessed(table.decoder)}
+                if not record.skipped:
+                    cells = (
+                        self._tidied(self._picked(record, places, folders, notes), table, notes)
+                        if not is_document
+                        else [*map(str, record.cells)]
+                    )
+                    if table.decoder and any(cell and UNREADABLE in cell for cell in cells):
+                        raw = "\t".join(filter(None, cells)).replace(UNREADABLE, "\ufffd")
+                        record, cells = malformed(record.place, table.decoder.problem, raw), blanks
                 if record.problem and not self.options.bad_records:
                     raise stopped_by(name, record.place, record.problem)
                 number += record.skipped in (None, MALFORMED)
-                if record.skipped:
-                    cells = blanks
-                elif isinstance(record.cells, dict):
-                    keys = _keys_for(self.columns, tuple(record.cells))
-                    cells = tuple(None if key is None else record.cells[key] for key in keys)
-                else:
-                    cells = tuple(None if at is None else record.cells[at] for at in places)
                 derived = name if is_document and not record.place else f"{name}:{number}"
-                yield derived, name, record.place, label, record.skipped, record.problem, record.raw, *cells
+                facts = (
+                    record.place,
+                    label,
+                    record.skipped,
+                    record.problem,
+                    record.raw and storable(record.raw),
+                )
+                yield derived, name, *facts, "\n".join(sorted(notes)), *cells
 
-    def _places(self, found: list[str], name: str) -> list[int | None]:
+    def _picked(
+        self, record: Record, places: list[list[int]], folders: dict[str, str | None], notes: set[str]
+    ) -> list[Cell]:
+        if isinstance(record.cells, dict):
+            own = {**folders, **record.cells}
+            keys, has_others = _keys_for(self.columns, tuple(own))
+            notes.update([LATE_KEYS] if has_others and self.takes_all else [])
+            return [None if key is None else own[key] for key in keys]
+        row = [*record.cells, *folders.values()]
+        return [
+            row[at[0]] if len(at) == 1 else [str(row[one]) for one in at if row[one]] if at else None
+            for at in places
+        ]
+
+    def _tidied(self, cells: list[Cell], table: Table, notes: set[str]) -> list[str | None]:
+        tidied = []
+        for column, cell in zip(self.columns, cells, strict=True):
+            values = [] if cell is None else [cell] if isinstance(cell, str) else cell
+            if not table.open_ended and not set(self.options.nulls).isdisjoint(values):
+                values = [value for value in values if value not in self.options.nulls]
+                notes.add(NULL_WORDS)
+            if len(values) > 1 and column in (self.label, *self.single):
+                notes.update([SEVERAL_LABELS] if column == self.label else [])
+                values = values[:1]
+            if (
+                self.options.markup
+                and column in self.texts
+                and (plain := list(map(plain_cell, values))) != values
+            ):
+                values = plain
+                notes.add(MARKUP)
+            tidied.append("\n".join(values) if values or cell == [] else None)
+        return tidied
+
+    def _places(self, found: list[str], name: str, own: int) -> list[list[int]]:
+        """Where each column stands: in several places if it repeats, and from the end if a folder gives it."""
         places = []
         for column in self.columns:
-            if column in self.required:
-                places.append(find_column(column, found, name))
-                if places[-1] is None:
-                    raise missing_column(column, found, name, self.required[column])
+            first = find_column(column, found[:own], name) if column in self.required else None
+            first = _first_like(column, found) if first is None else first
+            if first is None and column in self.required:
+                raise missing_column(column, found, name, self.required[column])
+            if first is None or first >= own:
+                places.append([] if first is None else [first - len(found)])
             else:
-                places.append(_first_like(column, found))
+                places.append([at for at in range(own) if found[at] == found[first]])
         return places
 
 
@@ -157,6 +252,7 @@ def _first_like(column: str, names: list[str]) -> int | None:
 
 
 @lru_cache(maxsize=1024)
-def _keys_for(columns: tuple[str, ...], keys: tuple[str, ...]) -> list[str | None]:
+def _keys_for(columns: tuple[str, ...], keys: tuple[str, ...]) -> tuple[list[str | None], bool]:
+    """The record's key for each column, and whether it has others."""
     places = [_first_like(column, list(keys)) for column in columns]
-    return [None if at is None else keys[at] for at in places]
+    return [None if at is None else keys[at] for at in places], len(set(places) - {None}) < len(keys)

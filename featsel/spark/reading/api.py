@@ -1,7 +1,6 @@
 """Reading a corpus: one frame of `id`, `text` and `label`, and an account of every row."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,22 +8,21 @@ from typing import Any
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from featsel.errors import FeatselError
-from featsel.formats.parsing import cell_name
-from featsel.formats.records import MALFORMED, missing_column, stopped_by
+from featsel.formats.parsing import FACTS, cell_name
+from featsel.formats.records import MAIL, MALFORMED, SEVERAL_LABELS, missing_column, stopped_by, title_among
 from featsel.progress import log
-from featsel.settings import MAX_CHARACTERS, MAX_CLASSES, Settings
-from featsel.spark import prepared
-from featsel.spark.columns import HAS_TEXT, as_text, content_id, count_unique_ids, unless_blank
+from featsel.settings import MAX_CHARACTERS, Settings
+from featsel.spark.columns import HAS_TEXT, as_text, content_id, count_unique_ids, marked, marks, unless_blank
+from featsel.spark.reading.account import NO_TEXT, Account
 from featsel.spark.reading.labels import label_spellings
 from featsel.spark.reading.loading import Loaded, load
 from featsel.spark.results import ResultPath
-from featsel.spark.session import step
+from featsel.spark.session import cached, released, step
 from featsel.store.files import is_within
 from featsel.text.terms import TextRules
-
-NO_TEXT = "no text"
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,6 @@ class Reading:
         return self.loaded.text_rules
 
     @property
-    def content(self) -> str:
-        """The column to tokenise: a prepared corpus has its words ready."""
-        return prepared.WORDS if self.text_rules and self.loaded.roles.texts == ["text"] else "text"
-
-    @property
     def ids_are_row_numbers(self) -> bool:
         return self.loaded.ids_are_row_numbers
 
@@ -65,7 +58,7 @@ class Reading:
 
     def release(self) -> None:
         if self.loaded.was_parsed:
-            self.loaded.frame.unpersist()
+            released(self.loaded.frame)
 
 
 def read_corpus(
@@ -81,7 +74,7 @@ def read_corpus(
 
     Returns `id`, `text`, `label` (if there are labels) and the source's other columns. Rows with
     no text are kept, with an empty text. `options` are the keys of the `input` settings, such as
-    `delimiter` or `label_from_path`. Counts and notices go to the logger `featsel`.
+    `delimiter`, `title_col` or `time_col`. Counts and notices go to the logger `featsel`.
 
     Raises FeatselError for bad input. Text formats are parsed once, into Spark's disk cache.
     """
@@ -110,12 +103,12 @@ def read(
         if aside:
             aside.check_writable(overwrite)
         if loaded.was_parsed:
-            loaded.frame.persist(StorageLevel.DISK_ONLY)
+            loaded.frame = cached(loaded.frame, StorageLevel.DISK_ONLY)
         try:
             return _checked(loaded, path, everything, keep_empty, known_labels, aside)
         except BaseException:
             if loaded.was_parsed:
-                loaded.frame.unpersist()
+                released(loaded.frame)
             raise
 
 
@@ -137,7 +130,8 @@ def _checked(
 ) -> Reading:
     _drop_unseen(loaded, path)
     rows = _with_roles(loaded, keep_empty)
-    skipped, labels, unlabelled = _census(rows)
+    account = Account.of(rows, loaded)
+    skipped, labels = account.skipped, account.labels
     if aside:
         facts = ["file", "place", "problem", "raw"]
         aside.write(rows.where(F.col("skipped") == MALFORMED), list(map(F.col, facts)), facts, True)
@@ -155,17 +149,23 @@ def _checked(
         label = F.coalesce(F.try_element_at(spellings, label), label)
 
     names = _other_names(loaded, everything)
-    others = [
-        F.col(cell_name(loaded.columns.index(old))).alias(new) for old, new in names.items() if new != "text"
-    ]
-    frame = rows.select("id", "text", *([label.alias("label")] if labels else []), *others)
+    others = [_described(loaded, old, new) for old, new in names.items() if new != "text"]
+    is_mail = account.notes[MAIL] or (loaded.text_rules and loaded.text_rules.drops_quotes)
+    text = marked(F.col("text"), "text", is_mail=True) if is_mail else F.col("text")
+    frame = rows.select("id", text, *([label.alias("label")] if labels else []), *others)
     kept = [names[name] for name in loaded.roles.kept]
     classes = sorted({changes.get(name, name) for name in labels})
-    reading = Reading(
-        frame, labels.total() + unlabelled, unlabelled if labels else 0, +skipped, kept, classes, loaded
-    )
-    _report(path, reading, aside)
-    return reading
+    account.report(path, loaded)
+    if aside and skipped[MALFORMED]:
+        log.warning("Malformed records are set aside in %s", aside.path)
+    return Reading(frame, account.used, account.unlabelled if labels else 0, +skipped, kept, classes, loaded)
+
+
+def _described(loaded: Loaded, name: str, alias: str) -> Column:
+    """A stage finds the title and the time by their marks."""
+    value = F.col(cell_name(loaded.columns.index(name)))
+    roles = [role for role in ("title", "time") if getattr(loaded.roles, role) == name]
+    return marked(value, alias, roles=roles) if roles else value.alias(alias)
 
 
 def _drop_unseen(loaded: Loaded, path: str) -> None:
@@ -174,11 +174,15 @@ def _drop_unseen(loaded: Loaded, path: str) -> None:
     if not roles.unseen:
         return
     cells = [F.count(cell_name(loaded.columns.index(name))) for name in roles.unseen]
-    for (name, flag), filled in zip(roles.unseen.items(), loaded.frame.agg(*cells).collect()[0], strict=True):
+    for (name, argument), filled in zip(
+        roles.unseen.items(), loaded.frame.agg(*cells).collect()[0], strict=True
+    ):
         if filled:
             continue
-        if flag:
-            raise missing_column(name, loaded.found, path, flag)
+        if argument:
+            raise missing_column(
+                name, loaded.found, path, argument, loaded.proposal if argument == "text_col" else ""
+            )
         loaded.ids_are_row_numbers |= roles.id == name
         roles.label, roles.id = (None if role == name else role for role in (roles.label, roles.id))
 
@@ -195,6 +199,11 @@ def _with_roles(loaded: Loaded, keep_empty: bool) -> DataFrame:
     label = (
         cell(roles.label) if roles.label else F.col("path_label") if loaded.has_path_labels else F.lit(None)
     )
+    if roles.label and isinstance(
+        kind := types[own := cell_name(loaded.columns.index(roles.label))], T.ArrayType
+    ):
+        label = as_text(F.get(own, 0), kind.elementType)
+        frame = frame.withColumn("notes", F.when(F.size(own) > 1, SEVERAL_LABELS))
     frame = frame.withColumns({"text": text, "label": unless_blank(label.cast("string"))})
     if roles.id:
         identity = unless_blank(cell(roles.id))
@@ -209,7 +218,7 @@ def _with_roles(loaded: Loaded, keep_empty: bool) -> DataFrame:
     problem = (
         F.when(~fine, F.col("problem"))
         .when(too_long, f"the text is over the limit of {MAX_CHARACTERS:,} characters")
-        .when(F.col("id").isNull() & has_text, "the record has no id (--id-col none derives ids)")
+        .when(F.col("id").isNull() & has_text, "the record has no id (`id_col='none'` derives ids)")
     )
     skipped = (
         F.when(~fine, F.col("skipped"))
@@ -220,27 +229,19 @@ def _with_roles(loaded: Loaded, keep_empty: bool) -> DataFrame:
     return frame.withColumns({"problem": problem, "skipped": skipped, "raw": raw})
 
 
-def _census(rows: DataFrame) -> tuple[Counter[str], Counter[str], int]:
-    """Skipped rows by reason, used rows by label, and used rows with no label."""
-    most = 4 * MAX_CLASSES
-    label = F.when(F.col("skipped").isNull(), F.col("label")).alias("label")
-    groups = rows.groupBy("skipped", label).count().limit(most + 1).collect()
-    if len(groups) > most:
-        raise FeatselError(
-            f"The labels have far more than {MAX_CLASSES:,} different values, which is the limit. "
-            "Name a category with --label-col, or pass --label-col none."
-        )
-    skipped = Counter({reason: count for reason, _, count in groups if reason})
-    labels = Counter({label: count for reason, label, count in groups if label is not None})
-    return skipped, labels, sum(count for reason, label, count in groups if not reason and label is None)
-
-
 def _other_names(loaded: Loaded, everything: bool) -> dict[str, str]:
     """The frame's name for each source column that comes along. No two differ only in case."""
     roles, names, taken = loaded.roles, {}, {"id", "text", "label"}
     spoken_for = {roles.label, roles.id, *(roles.texts if len(roles.texts) == 1 else ()), *roles.unseen}
     rest = [name for name in loaded.columns if name not in spoken_for] if everything else []
-    for name in dict.fromkeys([*roles.kept, *rest, *([prepared.WORDS] if loaded.text_rules else [])]):
+    # A prepared corpus keeps the columns that its text was made of, with their marks.
+    made = [
+        name
+        for name, own in zip(loaded.columns, loaded.frame.schema[len(FACTS) :], strict=False)
+        if marks(own).get("roles")
+    ]
+    hint = title_among(loaded.columns if loaded.text_rules else roles.texts if len(roles.texts) > 1 else [])
+    for name in dict.fromkeys(filter(None, [*roles.kept, *rest, *made, hint, roles.title, roles.time])):
         names[name] = roles.kept.get(name, name)
         if names[name] == "text" and roles.texts == [name]:
             continue
@@ -248,21 +249,3 @@ def _other_names(loaded: Loaded, everything: bool) -> dict[str, str]:
             names[name] = f"source_{names[name]}"
         taken.add(names[name].casefold())
     return names
-
-
-def _report(path: str, reading: Reading, aside: ResultPath | None) -> None:
-    counts = reading.counts()
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reading.skipped.items()))
-    skipped = counts["read"] - reading.used
-    line = f"{path}: {counts['read']:,} rows read, {reading.used:,} used, {skipped:,} skipped"
-    line += f" ({reasons})" if reasons else ""
-    if counts["ignored_files"]:
-        line += f"; {counts['ignored_files']:,} hidden, system or readme files ignored"
-    (log.warning if reading.skipped else log.info)("%s", line)
-    if reading.unlabelled:
-        log.warning(
-            "%s rows have no label: they can be retrieved, but neither teach nor vote",
-            f"{reading.unlabelled:,}",
-        )
-    if aside and MALFORMED in reading.skipped:
-        log.warning("Malformed records are set aside in %s", aside.path)

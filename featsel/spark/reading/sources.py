@@ -9,20 +9,16 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 
 from featsel.errors import FeatselError
-from featsel.formats.decoding import decode
-from featsel.store.files import Entry, Files, locate
+from featsel.formats.decoding import Decoder
+from featsel.formats.parsing import DOCUMENTS, format_of
+from featsel.spark.reading.lakes import lake_table
+from featsel.spark.storage import locate
+from featsel.store.files import Entry, Files
 
-DOCUMENTS = "files"
-_FORMATS = {
-    **dict.fromkeys(("csv", "tsv", "tab", "psv"), "csv"),
-    **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
-    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
-    **dict.fromkeys(("parquet", "pq"), "parquet"),
-}
 _ARCHIVES = re.compile(r"\.(zip|tar|tgz|7z|rar|tar\.\w+)$", re.IGNORECASE)
 _CLUTTER = re.compile(
     r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|_SUCCESS|_temporary|_(committed|started)_\d+"
-    r"|_(common_)?metadata|_spark_metadata|_featsel_\w+|_run\.json|.*\.run\.json",
+    r"|_(common_)?metadata|_spark_metadata|_featsel_\w+|_run\.json|.*\.run\.json|.*_\$folder\$",
     re.DOTALL,
 )
 _NOTES = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
@@ -37,6 +33,7 @@ class Source:
     entries: list[Entry]
     ignored: int
     format: str  # "auto" for tables that are told apart by their names
+    lake: tuple[str, str] | None = None  # the kind and the folder of the table that the files lie in
 
     def name(self, entry: Entry) -> str:
         return relative_name(entry.path, self.root)
@@ -44,11 +41,8 @@ class Source:
 
 def relative_name(path: str, root: str) -> str:
     # Through bytes, so that the locale of the machine has no say in an id or a label.
-    return decode(os.fsencode(path.removeprefix(root).lstrip("/")), "A file name")
-
-
-def format_of(name: str) -> str | None:
-    return _FORMATS.get(re.sub(r"\.(gz|bz2)$", "", name.lower()).rpartition(".")[2]) if "." in name else None
+    name = os.fsencode(path.removeprefix(root).lstrip("/"))
+    return Decoder(None).decode(name)
 
 
 def find_source(spark: SparkSession, path: str, wanted_format: str) -> Source | None:
@@ -67,8 +61,10 @@ def find_source(spark: SparkSession, path: str, wanted_format: str) -> Source | 
 
     found = list(dict.fromkeys(e for m in matches for e in (files.walk(m.path) if m.is_folder else [m])))
     names = [entry.path.removeprefix(root).lstrip("/") for entry in found]
-    if any(name.startswith("_delta_log/") for name in names):
-        raise FeatselError(f"{path} is a Delta table, whose files include old rows. Give it as table:NAME.")
+    # A file of another format may well be kept in a table's folder, and is no part of the table.
+    data = [e.path for e in found if format_of(e.name) in ("parquet", "orc") or "/_delta_log/" in e.path]
+    if lake := lake_table(files, data):
+        return Source(files, root, matches, found, 0, "parquet", lake)
     if entry and not entry.is_folder:
         return Source(files, root, matches, found, 0, _single_format(files, entry, wanted_format))
 
@@ -107,19 +103,22 @@ def _single_format(files: Files, entry: Entry, wanted: str) -> str:
         return wanted
     if _ARCHIVES.search(entry.name):
         raise FeatselError(f"{entry.path} is an archive. Unpack it and give the folder.")
-    if entry.name.lower().endswith((".eml", ".mbox", ".html", ".htm")):
+    if entry.name.lower().endswith((".eml", ".emlx", ".mbox", ".html", ".htm")):
         return DOCUMENTS
-    return "parquet" if files.read(entry.path, 4) == b"PAR1" else "auto"
+    start = files.read(entry.path, 2000)
+    if re.match(rb"From [^\n]*\n[!-9;-~]+:", start):
+        return DOCUMENTS
+    return "parquet" if start.startswith(b"PAR1") else "orc" if format_of(entry.name) == "orc" else "auto"
 
 
 def _common_format(entries: list[Entry], path: str) -> str:
     formats = Counter(format_of(entry.name) for entry in entries)
     if 2 * formats[None] > len(entries):
         return DOCUMENTS
-    if formats[None] or 0 < formats["parquet"] < len(entries):
+    if formats[None] or any(0 < formats[kind] < len(entries) for kind in ("parquet", "orc")):
         odd = next(e for e in entries if format_of(e.name) is None or not formats[None])
         raise FeatselError(
             f"{path} mixes kinds of file, such as {odd.name} and others. "
-            "Give a pattern such as '*.csv', or say what all are with --format."
+            "Give a pattern such as '*.csv', or say what all are with `format`."
         )
-    return "parquet" if formats["parquet"] else "auto"
+    return next((kind for kind in ("parquet", "orc") if formats[kind]), "auto")

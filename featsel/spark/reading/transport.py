@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 
 from featsel.errors import FeatselError
 from featsel.settings import EngineSettings
-from featsel.spark.blocks import LocalBlocks, SparkBlocks
+from featsel.spark.blocks import SparkBlocks, SparkCluster
 from featsel.spark.reading.sources import Source, relative_name
 from featsel.spark.session import partition_count, runs_on_this_machine
 from featsel.store.files import Entry
@@ -84,8 +84,11 @@ def _from_driver(
     listed = [
         (source.name(e), source.files.read(e.path) if shipped else os.fsencode(e.path)) for e in entries
     ]
-    groups = LocalBlocks([listed[start::count] for start in range(count)], spark)
-    return groups.in_spark(count).map_partitions(opened)
+    return (
+        SparkCluster(spark)
+        .spread([listed[start::count] for start in range(count)], count)
+        .map_partitions(opened)
+    )
 
 
 def _whole(spark: SparkSession, source: Source, entries: list[Entry]) -> SparkBlocks[Opened]:

@@ -1,0 +1,149 @@
+"""JSON values as records: finding them in their envelope, and flattening each into cells."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from featsel.formats.decoding import storable
+from featsel.formats.markup import is_rich_text, rich_text
+from featsel.formats.records import Cell, Record, malformed, name_key
+
+MOST_DEPTH = 100
+TOO_DEEP = f"the JSON is nested more than {MOST_DEPTH} deep, which is the limit"
+# What stands for an object that is asked for as a whole, such as a group, a user or a comment.
+_REFERENCES = ("display_value", "name", "displayName", "value", "login", "body", "text", "title", "key")
+_ENVELOPES = {
+    "issues",
+    "items",
+    "result",
+    "results",
+    "tickets",
+    "nodes",
+    "edges",
+    "hits",
+    "data",
+    "records",
+    "value",
+    "values",
+    "rows",
+}
+_IDS = ("id", "key", "number")
+
+
+def records_in(value: Any, place: str, wanted: Sequence[str]) -> Iterator[Record]:
+    """`wanted` are the columns of text, by which a record is told from its envelope."""
+    try:
+        found = list(_records(value, place, frozenset(map(name_key, wanted)), 0))
+    except RecursionError:
+        found = [malformed(place, TOO_DEEP)]
+    yield from found
+
+
+def has_any(value: dict[str, Any], wanted: Sequence[str]) -> bool:
+    return bool(_matches(cells_of(value), frozenset(map(name_key, wanted))))
+
+
+def cells_of(value: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Cell]:
+    """Nested objects get dotted names, and a list gives each of its names several values."""
+    cells: dict[str, Cell] = {}
+    for key, item in value.items():
+        if isinstance(item, str):
+            cells[prefix + storable(key)] = storable(item)
+        else:
+            cells |= _flattened(item, prefix + storable(key), depth + 1)
+    return cells
+
+
+def _flattened(item: Any, name: str, depth: int) -> dict[str, Cell]:
+    if depth > MOST_DEPTH:
+        raise RecursionError
+    if isinstance(item, list):
+        lists: dict[str, Any] = {name: []}
+        for part in item:
+            if isinstance(part, dict) and not part.keys() & {*_REFERENCES, "node", "content"}:
+                lists[name].append(storable(json.dumps(part, ensure_ascii=False, default=str)))
+            for key, cell in _flattened(part, name, depth + 1).items():
+                lists.setdefault(key, []).extend(cell if isinstance(cell, list) else [cell] if cell else [])
+        return lists
+    if not isinstance(item, dict):
+        return {
+            name: None
+            if item is None
+            else str(item).lower()
+            if isinstance(item, bool)
+            else storable(str(item))
+        }
+    if is_rich_text(item):
+        return {name: storable(rich_text(item))}
+    cells = cells_of(item, f"{name}.", depth)
+    # GraphQL and Jira wrap a list in an object of their own.
+    for wrapper in ("nodes", "edges", "node", "comments"):
+        if isinstance(item.get(wrapper), list | dict):
+            return {key.replace(f"{name}.{wrapper}", name, 1): cell for key, cell in cells.items()} | cells
+    own = (f"{name}.{key}" for key in _REFERENCES if f"{name}.{key}" in cells)
+    return {name: cells[key] for key in islice(own, 1)} | cells
+
+
+def _records(
+    value: Any, place: str, wanted: frozenset[str], depth: int, is_item: bool = False
+) -> Iterator[Record]:
+    if depth > MOST_DEPTH:
+        raise RecursionError
+    if isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            yield from _records(item, f"{place}, item {number}", wanted, depth + 1, is_item)
+    elif not isinstance(value, dict):
+        yield malformed(place, "the record is not a JSON object", json.dumps(value, default=str))
+    else:
+        value = _node(value)
+        pages = [] if is_item else _pages(value, wanted)
+        for page in pages:
+            yield from _records(page, place, wanted, depth + 1, True)
+        if not pages:
+            yield Record(place, cells_of(value))
+
+
+def _pages(value: dict[str, Any], wanted: frozenset[str]) -> list[list[Any]]:
+    """The lists of records in an envelope; none if this is a record itself."""
+    if not (lists := list(_lists(value))):
+        return []
+    if (own := _matches(cells_of(_beside_lists(value, wanted)), wanted)) == len(wanted):
+        return []
+    counts = [
+        max(
+            (_matches(cells_of(_node(item)), wanted) for item in items[:20] if isinstance(item, dict)),
+            default=0,
+        )
+        for _, items in lists
+    ]
+    named = [items for key, items in lists if key in _ENVELOPES]
+    is_record = any(key in value for key in _IDS)
+    if max(counts) > own and (not is_record or (not own and len(lists) == 1 and max(counts) == len(wanted))):
+        return [items for (_, items), count in zip(lists, counts, strict=True) if count == max(counts)]
+    return [] if own or is_record else sorted(named, key=len)[-1:]
+
+
+def _beside_lists(value: dict[str, Any], wanted: frozenset[str]) -> dict[str, Any]:
+    """Only the keys that a wanted name could start with, since an envelope may be large."""
+    return {
+        key: item for key, item in value.items() if any(name.startswith(name_key(key)) for name in wanted)
+    }
+
+
+def _lists(value: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    for key, item in value.items():
+        if isinstance(item, dict) and not is_rich_text(item):
+            yield from _lists(item)
+        elif isinstance(item, list) and (any(isinstance(part, dict) for part in item[:20]) or not item):
+            yield key, item
+
+
+def _node(value: dict[str, Any]) -> dict[str, Any]:
+    return (
+        value["node"] if isinstance(value.get("node"), dict) and value.keys() <= {"node", "cursor"} else value
+    )
+
+
+def _matches(cells: dict[str, Any], wanted: frozenset[str]) -> int:
+    return len(wanted.intersection(map(name_key, cells)))
