@@ -1,4 +1,4 @@
-"""Learn a small, readable vocabulary from text and retrieve similar past cases, on Apache Spark.
+"""Find past cases of the same problem, suggest a label, and learn a readable vocabulary, on Apache Spark.
 
 The names in ``__all__`` are the public API. Every submodule is private.
 """
@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from featsel.errors import FeatselError
 
 if TYPE_CHECKING:
+    from featsel.searcher import Searcher
+    from featsel.spark.ml.case_model import CaseRetrieverModel
     from featsel.spark.ml.extractor import TermExtractor
-    from featsel.spark.ml.retriever import CaseRetriever, CaseRetrieverModel
+    from featsel.spark.ml.retriever import CaseRetriever
     from featsel.spark.ml.selector import TermSelector, TermSelectorModel
     from featsel.spark.reading.api import read_corpus
 
@@ -19,6 +21,7 @@ __all__ = [
     "CaseRetriever",
     "CaseRetrieverModel",
     "FeatselError",
+    "Searcher",
     "TermExtractor",
     "TermSelector",
     "TermSelectorModel",
@@ -32,7 +35,8 @@ _HOMES = {
     "TermSelector": "spark.ml.selector",
     "TermSelectorModel": "spark.ml.selector",
     "CaseRetriever": "spark.ml.retriever",
-    "CaseRetrieverModel": "spark.ml.retriever",
+    "CaseRetrieverModel": "spark.ml.case_model",
+    "Searcher": "searcher",
 }
 
 

@@ -1,14 +1,17 @@
 """The commands and their flags. A flag that sets a setting is stored under the setting's key."""
 
 import argparse
+from functools import cache
 from typing import Any, NoReturn
 
 from featsel import __version__
 from featsel.errors import FeatselError, suggestion
-from featsel.settings import KEYS, METHODS
+from featsel.settings import KEYS, METHODS, SIMILARITIES
 
 _INPUT_HELP = "a file, a folder, a quoted pattern, table:NAME, or a prepared corpus"
-_RESULT_HELP = "a .csv or .jsonl file; any other path is a Parquet folder"
+_RESULT_HELP = "a .csv or .jsonl file, or table:NAME; any other path is a Parquet folder"
+_SAME_ENCODER = "refuse a model that was fitted with another encoder than this"
+_MODEL_HELP = "a folder made by fit"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,6 +37,17 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     return arguments
 
 
+@cache
+def setting_flags() -> dict[str, str]:
+    """The flag of each setting that has one. Where commands differ, the first one's."""
+    actions = [action for command in _parsers()[1].values() for action in command._actions]
+    return {action.dest: action.option_strings[0] for action in reversed(actions) if action.dest in KEYS}
+
+
+def _switch(group: Any, flag: str, key: str, text: str) -> None:
+    group.add_argument(flag, dest=key, action="store_true", help=text, default=argparse.SUPPRESS)
+
+
 def _setting(group: Any, flag: str, key: str, metavar: str, text: str, **more: Any) -> None:
     default = KEYS[key].default
     if default not in (None, (), "auto"):
@@ -44,13 +58,25 @@ def _setting(group: Any, flag: str, key: str, metavar: str, text: str, **more: A
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = _Parser(
         prog="featsel",
-        description="Learn a small, readable vocabulary from texts, "
-        "and retrieve similar past cases with the reason.",
+        description="For each new text: find past cases of the same problem, with the reason; suggest a label, "
+        "with a confidence; and learn a readable vocabulary of what they are all about.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"featsel {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add_flags in (_demo, _prepare, _fit, _retrieve, _add, _inspect, _rank, _rules, _evaluate):
+    for add_flags in (
+        _demo,
+        _prepare,
+        _fit,
+        _retrieve,
+        _add,
+        _remove,
+        _duplicates,
+        _inspect,
+        _rank,
+        _rules,
+        _evaluate,
+    ):
         summary = add_flags.__doc__ or ""
         command = commands.add_parser(
             add_flags.__name__[1:], help=summary, description=summary, allow_abbrev=False
@@ -74,10 +100,11 @@ def _prepare(command: argparse.ArgumentParser) -> None:
 
 
 def _fit(command: argparse.ArgumentParser) -> None:
-    """learn a vocabulary and store it with the cases"""
+    """learn from past cases, and store them with an index"""
     command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
     command.add_argument("--model", metavar="DIR", required=True, help="the folder to write")
     _selecting(command, "--features", "--top")
+    _ranking(command)
     _setting(
         command,
         "--keep-col",
@@ -91,7 +118,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
         "--share",
         "concepts.share",
         "F",
-        "the weight of concepts in the similarity; 1 is concepts alone",
+        "rank by the similarity concepts, with this weight on them; 1 is concepts alone",
     )
     _reading(command)
     _terms(command)
@@ -104,8 +131,32 @@ def _retrieve(command: argparse.ArgumentParser) -> None:
     command.add_argument("--text", action="append", help="a query, in place of INPUT; its cases are printed")
     command.add_argument("--model", metavar="DIR", required=True, help="a folder made by fit")
     command.add_argument("--output", metavar="PATH", help=_RESULT_HELP)
+    command.add_argument("--json", action="store_true", help="with --text, print the rows as JSON")
     _setting(command, "--k", "retrieval.k", "N", "cases for each query")
-    _setting(command, "--share", "concepts.share", "F", "the weight of concepts, in place of the model's")
+    _setting(
+        command, "--share", "concepts.share", "F", "rank by the similarity concepts, with this weight on them"
+    )
+    _setting(command, "--embed", "embed.model", "MODEL", _SAME_ENCODER)
+    group = command.add_argument_group("filters")
+    _setting(
+        group,
+        "--same",
+        "retrieval.same",
+        "COL",
+        "only cases with the query's value here; repeatable",
+        action="append",
+    )
+    _setting(
+        group,
+        "--where",
+        "retrieval.where",
+        "COL=VALUE",
+        "only cases with this value; repeatable",
+        action="append",
+    )
+    _switch(group, "--older", "retrieval.older", "only cases that are not newer than the query")
+    _switch(group, "--exclude-self", "retrieval.exclude_self", "leave out the case that has the query's id")
+    _setting(group, "--min-similarity", "retrieval.min_similarity", "X", "only cases at least this similar")
     _reading(command)
 
 
@@ -113,13 +164,53 @@ def _add(command: argparse.ArgumentParser) -> None:
     """add cases to a model without refitting; the same id replaces its case"""
     command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
     command.add_argument("--model", metavar="DIR", required=True, help="a folder made by fit")
+    _setting(command, "--embed", "embed.model", "MODEL", _SAME_ENCODER)
     _reading(command)
+
+
+def _remove(command: argparse.ArgumentParser) -> None:
+    """remove cases from a model, by their ids"""
+    command.add_argument(
+        "input", metavar="INPUT", nargs="?", help="a table with the ids, or a file of one id a line"
+    )
+    command.add_argument(
+        "--id", dest="ids", action="append", default=[], metavar="ID", help="an id; repeatable"
+    )
+    command.add_argument("--model", metavar="DIR", required=True, help=_MODEL_HELP)
+    command.add_argument(
+        "--purge", action="store_true", help="also erase old versions, run records and unused words"
+    )
+    _reading(command)
+
+
+def _duplicates(command: argparse.ArgumentParser) -> None:
+    """find groups of near-identical cases within a model"""
+    command.add_argument("--model", metavar="DIR", required=True, help=_MODEL_HELP)
+    command.add_argument("--output", metavar="PATH", required=True, help=_RESULT_HELP)
+    _setting(
+        command,
+        "--min-similarity",
+        "duplicates.min_similarity",
+        "X",
+        "how alike a case and its group's first must be",
+    )
+    _setting(
+        command,
+        "--same",
+        "retrieval.same",
+        "COL",
+        "group only cases that agree here; repeatable",
+        action="append",
+    )
 
 
 def _inspect(command: argparse.ArgumentParser) -> None:
     """show a model's features, with their classes, scores and rules"""
     command.add_argument("--model", metavar="DIR", required=True, help="a folder made by fit")
     command.add_argument("--json", action="store_true", help="print JSON")
+    command.add_argument(
+        "--output", metavar="FILE.html", help="write a page to read and search the vocabulary in"
+    )
 
 
 def _rank(command: argparse.ArgumentParser) -> None:
@@ -149,7 +240,7 @@ def _rules(command: argparse.ArgumentParser) -> None:
 
 
 def _evaluate(command: argparse.ArgumentParser) -> None:
-    """compare methods on a corpus and write a report"""
+    """measure how well duplicates are found or labels suggested, and write a report"""
     command.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
     command.add_argument("--output", metavar="DIR", required=True, help="the folder to write")
     _setting(command, "--methods", "evaluate.methods", "A,B", "any of fit's methods, and lsi")
@@ -162,6 +253,13 @@ def _evaluate(command: argparse.ArgumentParser) -> None:
     )
     _setting(command, "--k", "retrieval.k", "N", "cases that vote")
     against = command.add_mutually_exclusive_group()
+    against.add_argument(
+        "--links", metavar="FILE", help="judge the ranking by these pairs of ids of the same problem"
+    )
+    command.add_argument(
+        "--queries", metavar="INPUT", help="with --links: the queries, where all of INPUT are cases"
+    )
+    _ranking(command)
     against.add_argument("--test", metavar="INPUT", help="a fixed test set, in place of splits")
     against.add_argument(
         "--relevant", metavar="FILE", help="judge term rankings against this list, one term a line"
@@ -172,13 +270,25 @@ def _evaluate(command: argparse.ArgumentParser) -> None:
     _mining(command)
 
 
+def _ranking(command: argparse.ArgumentParser) -> None:
+    text = f"what ranks the cases: {', '.join(SIMILARITIES)} (default: words, or wkm for the papers' methods)"
+    _setting(command, "--similarity", "retrieval.similarity", "S", text)
+    _setting(
+        command,
+        "--embed",
+        "embed.model",
+        "MODEL",
+        "match by meaning too, with this encoder: a hub name or a folder",
+    )
+
+
 def _selecting(command: argparse.ArgumentParser, count_flag: str, alias: str) -> None:
     _setting(
         command,
         "--method",
         "selection.method",
         "M",
-        f"{', '.join(METHODS)} (default: concepts, or tfidf without labels)",
+        f"{', '.join(METHODS)} (default: concepts, or {'themes' if count_flag == '--features' else 'tfidf'} without labels)",
     )
     amount = command.add_mutually_exclusive_group()
     default = KEYS["selection.features"].default
@@ -197,6 +307,8 @@ def _reading(command: argparse.ArgumentParser) -> None:
     _setting(
         group, "--id-col", "input.id_col", "COL", "the column of ids, or none to derive them (default: id)"
     )
+    _setting(group, "--title-col", "input.title_col", "COL", "the column of titles, which count for more")
+    _setting(group, "--time-col", "input.time_col", "COL", "the column of times, or none")
     _setting(
         group,
         "--label-from-path",
@@ -205,7 +317,9 @@ def _reading(command: argparse.ArgumentParser) -> None:
         "label files by what this finds in their names",
     )
     _setting(group, "--mail-headers", "input.mail_headers", "A,B", "the headers of mail that count as text")
-    _setting(group, "--format", "input.format", "F", "csv, json, xlsx, parquet, table, files, mail or text")
+    _setting(
+        group, "--format", "input.format", "F", "csv, json, xlsx, parquet, orc, table, files, mail or text"
+    )
     _setting(group, "--delimiter", "input.delimiter", "C", "one character, or tab")
     _setting(group, "--quoting", "input.quoting", "Q", "double, backslash or none")
     _setting(group, "--encoding", "input.encoding", "NAME", "such as cp1251 or shift_jis")
@@ -220,6 +334,8 @@ def _terms(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("terms")
     _setting(group, "--language", "text.language", "NAME", "picks the stemmer and the stop list, or none")
     _setting(group, "--stop-words", "text.stop_words", "FILE", "a file of words to drop, or none")
+    _setting(group, "--synonyms", "text.synonyms", "FILE", "lines such as: 2fa, two factor, mfa")
+    _setting(group, "--ban", "text.ban", "FILE", "words and phrases that are never features or reasons")
     _setting(group, "--min-df", "text.min_df", "N", "the fewest documents that a term must occur in")
 
 

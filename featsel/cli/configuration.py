@@ -3,8 +3,9 @@
 import argparse
 import datetime
 import re
-import tomllib
 from typing import Any
+
+import msgspec
 
 from featsel.errors import FeatselError
 from featsel.settings import KEYS, checked
@@ -14,8 +15,8 @@ _DATE = re.compile(r"\{date(?::([^{}]+))?\}")
 
 def file_settings(text: str, name: str) -> dict[str, Any]:
     try:
-        sections = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        sections = msgspec.toml.decode(text)
+    except msgspec.DecodeError as error:
         raise FeatselError(f"{name} is not valid TOML: {error}.") from None
     values: dict[str, Any] = {}
     for section, content in sections.items():
@@ -48,7 +49,9 @@ def pairs(items: list[str], flag: str) -> dict[str, str]:
 
 def run_date(text: str | None) -> datetime.date:
     try:
-        return datetime.date.fromisoformat(text) if text else datetime.datetime.now(datetime.UTC).date()
+        return (
+            datetime.date.fromisoformat(text) if text else datetime.datetime.now(datetime.timezone.utc).date()
+        )
     except ValueError:
         raise FeatselError(f"--run-date must be a date such as 2026-01-31, not {text!r}.") from None
 

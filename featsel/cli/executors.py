@@ -8,10 +8,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from featsel import __version__
-from featsel.errors import FeatselError
+from featsel.errors import NATIVE_PACKAGES, ZIP_REMEDY, FeatselError
 from featsel.spark.session import parallelism, step
 
-_PACKAGES = ("featsel", "numpy", "scipy", "pandas", "pyarrow", "Stemmer", "threadpoolctl")
+_PACKAGES = (*NATIVE_PACKAGES, "featsel", "threadpoolctl", "chardet", "webencodings", "dateutil")
 _REMEDY = (
     "Ship the archive that scripts/package builds, or point PYSPARK_PYTHON at a Python that has featsel."
 )
@@ -25,14 +25,15 @@ def check_executors(spark: SparkSession, packages: tuple[str, ...] = _PACKAGES) 
 
     # Nested and free of our imports, so that it is sent by value and runs on a bare Python.
     def problems(_: int) -> str:
-        from importlib import import_module
+        from importlib import import_module, util
 
         found = []
         for name in packages:
             try:
                 version = getattr(import_module(name), "__version__", "")
             except ImportError:
-                found.append(f"no {name}")
+                spec = util.find_spec(name)
+                found.append(f"{name} in a zip" if spec and ".zip" in (spec.origin or "") else f"no {name}")
             else:
                 if not version.startswith(expected.get(name, "")):
                     found.append(f"{name} {version} where the driver has {expected[name]}")
@@ -50,10 +51,14 @@ def check_executors(spark: SparkSession, packages: tuple[str, ...] = _PACKAGES) 
             raise FeatselError(
                 f"The executors run Python {other[1]}.{other[2]} and the driver {ours}. {_REMEDY}"
             ) from None
+        if re.search(r"\.zip[/\\](" + "|".join(NATIVE_PACKAGES) + ")", str(error)):
+            raise FeatselError(f"The executors load a package from a zip file. {ZIP_REMEDY}") from None
         if broken := re.search(
             r"Cannot run program [^\n]*|(?:ModuleNotFound|Import|Syntax)Error: [^\n]*", str(error)
         ):
             raise FeatselError(f"The executors cannot start Python ({broken[0][:200]}). {_REMEDY}") from None
         raise
     if report := max(reports):
-        raise FeatselError(f"The executors' Python {report}. {_REMEDY}")
+        raise FeatselError(
+            f"The executors' Python {report}. {ZIP_REMEDY if 'in a zip' in report else _REMEDY}"
+        )

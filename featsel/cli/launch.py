@@ -14,6 +14,7 @@ from typing import Any
 import pyspark
 from pyspark.sql import SparkSession
 
+from featsel.cli.surroundings import is_submitted, running_session
 from featsel.errors import FeatselError
 from featsel.progress import log
 from featsel.settings import EngineSettings
@@ -29,24 +30,6 @@ _LOCAL = {
     "spark.sql.files.openCostInBytes": "65536",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
 }
-
-
-def is_submitted() -> bool:
-    return "PYSPARK_GATEWAY_PORT" in os.environ
-
-
-def running_session() -> SparkSession | None:
-    with suppress(Exception):
-        return SparkSession.active()
-    return None
-
-
-def may_default_to_another_file_system(engine: EngineSettings, conf: dict[str, str]) -> bool:
-    """If not, a path without a scheme is local, and can be read without starting Java."""
-    configured = any(
-        name in os.environ for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR", "SPARK_CONF_DIR", "SPARK_HOME")
-    )
-    return bool(configured or conf or engine.remote or is_submitted() or running_session())
 
 
 def open_session(

@@ -14,13 +14,15 @@ from importlib import import_module
 from typing import NoReturn
 
 from featsel.cli.arguments import parse_arguments
-from featsel.errors import FeatselError, executor_errors
+from featsel.cli.wording import in_flags
+from featsel.errors import NATIVE_PACKAGES, ZIP_REMEDY, FeatselError, executor_errors
 from featsel.progress import printable
 
 _MODULES = {
     "fit": "models",
     "add": "models",
-    "inspect": "models",
+    "remove": "models",
+    "duplicates": "models",
     "prepare": "corpora",
     "rank": "corpora",
     "rules": "corpora",
@@ -33,7 +35,11 @@ def main(argv: list[str]) -> int:
     try:
         _dispatch(parse_arguments(argv))
     except FeatselError as error:
-        return _fail(str(error), 2)
+        return _fail(in_flags(str(error)), 2)
+    except ImportError as error:
+        if verbose:
+            traceback.print_exc()
+        return _fail(_unimportable(error), 1)
     except BrokenPipeError:
         return 1
     except KeyboardInterrupt:
@@ -83,9 +89,22 @@ def _dispatch(arguments: argparse.Namespace) -> None:
                 getattr(import_module(f"featsel.cli.commands.{_MODULES.get(name, name)}"), name)(current)
         except Exception as error:
             with suppress(Exception):
-                current.write_record(str(error) if isinstance(error, FeatselError) else _explained(error))
+                current.write_record(
+                    in_flags(str(error)) if isinstance(error, FeatselError) else _explained(error)
+                )
             raise
         current.write_record(None)
+
+
+def _unimportable(error: ImportError) -> str:
+    import importlib.util
+
+    for package in NATIVE_PACKAGES:
+        spec = importlib.util.find_spec(package)
+        if spec and re.search(r"\.(zip|egg|whl)[/\\]", spec.origin or ""):
+            return f"{package} comes from a zip file. {ZIP_REMEDY}"
+    reason = str(error).strip().splitlines()[0].rstrip(".")
+    return f"{reason}. Install featsel with pip, which brings what it needs."
 
 
 def _explained(error: Exception) -> str:

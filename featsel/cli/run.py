@@ -6,39 +6,34 @@ import json
 import os
 import platform
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property
 from importlib import metadata
-from typing import Any
-
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from typing import TYPE_CHECKING, Any
 
 from featsel import __version__
 from featsel.cli import configuration
-from featsel.cli.executors import check_executors
-from featsel.cli.launch import is_submitted, may_default_to_another_file_system, open_session, running_session
+from featsel.cli.surroundings import is_submitted, may_default_to_another_file_system, running_session
 from featsel.cli.terminal import Reporter
 from featsel.errors import FeatselError
 from featsel.formats.decoding import decode
 from featsel.settings import Settings
-from featsel.spark.reading.api import Reading, read
-from featsel.spark.results import ResultPath
-from featsel.spark.session import step
-from featsel.spark.stop_words import text_rules
-from featsel.store.files import Files, is_connect, locate, scheme_of
+from featsel.store.files import Files, locate_without_spark, scheme_of
 from featsel.store.versions import Store
-from featsel.text.terms import TextRules
 
-_PATH_ARGUMENTS = ("input", "output", "model", "test", "relevant", "config", "run_record")
-_PATH_SETTINGS = ("input.bad_records", "text.stop_words")
+# Spark is imported where it is first needed, so that a search of a local model never waits for it.
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_PATH_ARGUMENTS = ("input", "output", "model", "test", "relevant", "links", "queries", "config", "run_record")
+_PATH_SETTINGS = ("input.bad_records", "text.stop_words", "text.synonyms", "text.ban")
 
 
 class Run:
     def __init__(self, arguments: argparse.Namespace, reporter: Reporter, cleanup: ExitStack) -> None:
-        self.arguments, self._reporter, self._cleanup = arguments, reporter, cleanup
+        self.arguments, self.reporter, self.cleanup = arguments, reporter, cleanup
         self.record: dict[str, Any] = {"inputs": {}, "counts": {}, "seconds": {}}
         self.record_path: str | None = None  # where the record goes unless --run-record says otherwise
         self._started, self._date = time.time(), configuration.run_date(arguments.run_date)
@@ -60,17 +55,21 @@ class Run:
         return Settings().updated(self.given)
 
     @cached_property
-    def spark(self) -> SparkSession:
+    def spark(self) -> "SparkSession":
+        from featsel.cli.executors import check_executors
+        from featsel.cli.launch import open_session
+        from featsel.spark.session import is_connect
+
         started, arguments = time.monotonic(), self.arguments
         spark = open_session(
-            arguments.command, self.settings.engine, self._conf, arguments.verbose, self._cleanup
+            arguments.command, self.settings.engine, self._conf, arguments.verbose, self.cleanup
         )
         self.record["seconds"]["starting Spark"] = round(time.monotonic() - started, 2)
         self.record["spark"] = {"version": spark.version, "master": "connect"}
         if not is_connect(spark):
             context = spark.sparkContext
             self.record["spark"] |= {"master": context.master, "application": context.applicationId}
-            self._reporter.spark_activity = lambda: _tasks_done(spark)
+            self.reporter.spark_activity = lambda: _tasks_done(spark)
         if is_connect(spark) or is_submitted() or not self.record["spark"]["master"].startswith("local["):
             check_executors(spark)
         return spark
@@ -78,25 +77,28 @@ class Run:
     def locate(self, path: str) -> tuple[Files, str]:
         """Local paths need no Java, so that mistakes in them are reported at once."""
         elsewhere = may_default_to_another_file_system(self.settings.engine, self._conf)
-        return locate(self.spark if scheme_of(path) not in ("", "file") or elsewhere else None, path)
+        if scheme_of(path) == "file" or not (scheme_of(path) or elsewhere):
+            return locate_without_spark(path)
+        from featsel.spark.storage import locate
+
+        return locate(self.spark, path)
 
     def store(self, path: str, kind: str) -> Store:
         return Store(*self.locate(path), kind)
 
-    def result(self) -> ResultPath:
-        result = ResultPath(*self.locate(self.arguments.output))
-        result.check_writable(self.arguments.overwrite)
-        self.record_path = result.run_record
-        return result
-
     def side_file(self, path: str, flag: str) -> str:
         """A small text file: here, shipped with spark-submit's --files, or on any storage."""
-        if not os.path.isfile(path) and (is_submitted() or running_session()) and not is_connect(self.spark):
+        if (
+            not os.path.isfile(path)
+            and (is_submitted() or running_session())
+            and self.spark
+            and self.record["spark"]["master"] != "connect"
+        ):
             from pyspark import SparkFiles
 
             shipped = SparkFiles.get(os.path.basename(path))
             path = shipped if os.path.isfile(shipped) else path
-        files, located = locate(None, path) if os.path.isfile(path) else self.locate(path)
+        files, located = locate_without_spark(path) if os.path.isfile(path) else self.locate(path)
         entry = files.entry(located)
         if entry is None or entry.is_folder:
             raise FeatselError(f"The {flag} file {path} does not exist. Check the path.")
@@ -104,46 +106,20 @@ class Run:
 
     @contextmanager
     def stage(self, task: str) -> Iterator[None]:
+        from featsel.spark.session import step
+
         spark, started = self.spark, time.monotonic()
-        with self._reporter.working(task.capitalize()), step(spark, task):
+        with self.reporter.working(task.capitalize()), step(spark, task):
             yield
         self.record["seconds"][task] = round(
             self.record["seconds"].get(task, 0) + time.monotonic() - started, 2
         )
 
-    def read(
-        self, path: str, changes: dict[str, Any] | None = None, outputs: Iterable[str] = (), **options: Any
-    ) -> Reading:
-        settings = self.settings.updated(changes or {})
-        with self.stage("reading"):
-            reading = read(
-                self.spark, path, settings, outputs=outputs, overwrite=self.arguments.overwrite, **options
-            )
-        self._cleanup.callback(reading.release)
-        self.record["inputs"][path] = reading.counts()
-        return reading
-
-    def read_some(self, path: str, *more: Any, **options: Any) -> Reading:
-        reading = self.read(path, *more, **options)
-        if not reading.used:
-            raise FeatselError(f"{path} has no rows with text. Check the file and --text-col.")
-        return reading
-
-    def text_rules(self, reading: Reading) -> TextRules:
-        """Those of a prepared corpus hold unless a flag says otherwise."""
-        text, prepared = self.settings.text, reading.text_rules
-        language = prepared.language if prepared and "text.language" not in self.given else text.language
-        if text.stop_words is None:
-            return prepared if prepared and prepared.language == language else text_rules(language, None)
-        listed = "" if text.stop_words == "none" else self.side_file(text.stop_words, "--stop-words")
-        lines = [line.partition("#")[0] for line in listed.splitlines()]
-        return text_rules(language, " ".join(lines).replace(",", " ").split())
-
     def write_record(self, error: str | None) -> None:
         path = self.arguments.run_record or (None if error else self.record_path)
         if not path:
             return
-        started = datetime.datetime.fromtimestamp(self._started, datetime.UTC)
+        started = datetime.datetime.fromtimestamp(self._started, datetime.timezone.utc)
         settings = asdict(self.settings)
         # A Connect address can carry a token.
         settings["engine"]["remote"] = (settings["engine"]["remote"] or "").partition(";")[0] or None
@@ -159,7 +135,7 @@ class Run:
             "settings": settings,
             **self.record,
             "seconds": self.record["seconds"] | {"total": round(time.time() - self._started, 2)},
-            "notices": self._reporter.notices,
+            "notices": self.reporter.notices,
             "versions": _versions(),
         }
         files, path = self.locate(path)
@@ -170,26 +146,22 @@ class Run:
         files.write(path, json.dumps(record, indent=1).encode())
 
 
-def documents_of(reading: Reading, *more: Any) -> DataFrame:
-    """The columns that encoding asks for."""
-    label = F.col("label") if reading.has_labels else F.lit(None).cast("string")
-    return reading.frame.select(
-        "id", label.alias("label"), "text", F.col(reading.content).alias("content"), *more
-    )
-
-
-def _tasks_done(spark: SparkSession) -> str:
+def _tasks_done(spark: "SparkSession") -> tuple[str, int, int] | None:
     with suppress(Exception):
         tracker = spark.sparkContext.statusTracker()
         stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
-        if (total := sum(stage.numTasks for stage in stages)) > 4:
-            return f" ({sum(stage.numCompletedTasks for stage in stages)}/{total} tasks)"
-    return ""
+        if (total := sum(stage.numTasks for stage in stages)) > 2:
+            return (
+                f"stage {min(stage.stageId for stage in stages)}",
+                sum(stage.numCompletedTasks for stage in stages),
+                total,
+            )
+    return None
 
 
 def _versions() -> dict[str, str]:
     versions = {"featsel": __version__, "python": platform.python_version()}
-    for package in ("pyspark", "numpy", "scipy", "pandas", "pyarrow", "PyStemmer"):
+    for package in ("pyspark", "numpy", "scipy", "pandas", "pyarrow", "numba", "PyStemmer"):
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions

@@ -15,10 +15,12 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from featsel.cli.wording import in_flags
 from featsel.progress import log, printable
 
 _PLAIN_PROGRESS_SECONDS = 10
 _PIPED_WIDTH = 140
+Progress = tuple[str, int, int]  # the work, how much is done, and of how much
 
 
 def say(text: str = "") -> None:
@@ -61,12 +63,14 @@ class Reporter(logging.Handler):
     def __init__(self, quiet: bool) -> None:
         super().__init__(logging.WARNING if quiet else logging.INFO)
         self.notices: list[str] = []
-        self.spark_activity: Callable[[], str] = str
+        self.spark_activity: Callable[[], Progress | None] = lambda: None
+        self._activity: Progress | None = None
+        self._first_seen = "", 0, 0.0
         self._console = Console(stderr=True) if sys.stderr.isatty() and not quiet else None
-        self._spinner, self._activity, self._last_progress = Spinner("dots"), "", time.monotonic()
+        self._spinner, self._last_progress = Spinner("dots"), time.monotonic()
 
     def emit(self, record: logging.LogRecord) -> None:
-        message, progress = printable(record.getMessage()), getattr(record, "progress", None)
+        message, progress = printable(in_flags(record.getMessage())), getattr(record, "progress", None)
         if record.levelno >= logging.WARNING:
             self.notices.append(message)
             message = f"Note: {message}"
@@ -75,9 +79,7 @@ class Reporter(logging.Handler):
                 self._last_progress = time.monotonic()
                 print(f"{time.strftime('%H:%M:%S')} {message}", file=sys.stderr, flush=True)
         elif progress:
-            task, done, total = progress
-            filled = 20 * done // total
-            self._activity = f"{task} [{'#' * filled:.<20}] {done}/{total}" if done < total else ""
+            self._activity = progress if progress[1] < progress[2] else None
         else:
             self._console.print(Text(message, "yellow" if record.levelno >= logging.WARNING else "dim"))
 
@@ -94,6 +96,17 @@ class Reporter(logging.Handler):
             log.setLevel(level)
             log.propagate = propagates
 
+    def bar(self, progress: "Progress", now: float) -> str:
+        """The time left goes by the rate since this piece of work was first seen."""
+        name, done, total = progress
+        if name != self._first_seen[0] or done < self._first_seen[1]:
+            self._first_seen = name, done, now
+        _, before, since = self._first_seen
+        left = (
+            f", about {(now - since) * (total - done) / (done - before):.0f} s left" if done > before else ""
+        )
+        return f"[{'#' * (20 * done // total):.<20}] {done}/{total}{left}"
+
     @contextmanager
     def working(self, task: str) -> Iterator[None]:
         """A spinner on a terminal. Nothing may be printed to standard output inside."""
@@ -103,7 +116,9 @@ class Reporter(logging.Handler):
         started = time.monotonic()
 
         def status() -> Spinner:
-            text = f"{self._activity or task}{self.spark_activity()} {time.monotonic() - started:.0f} s"
+            text = f"{self._activity[0] if self._activity else task} {time.monotonic() - started:.0f} s"
+            if progress := self._activity or self.spark_activity():
+                text += " " + self.bar(progress, time.monotonic())
             self._spinner.update(text=Text(printable(text)))
             return self._spinner
 

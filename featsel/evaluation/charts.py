@@ -13,13 +13,17 @@ from matplotlib.ticker import PercentFormatter
 
 from featsel.arrays import ratio
 from featsel.evaluation.metrics import Scores
+from featsel.evaluation.routing import Routing
 from featsel.evaluation.term_rankings import Rankings
 from featsel.progress import printable
 from featsel.settings import METHODS
 
 # A method looks the same in every chart, and differs from the others by marker as well as by colour.
-_COLOURS = "#0072b2 #555555 #e69f00 #009e73 #d55e00 #8c564b #7f7f7f #56b4e9 #bcbd22 #6a3d9a #cc79a7 #17becf"
-LOOKS = dict(zip((*METHODS, "lsi"), zip(_COLOURS.split(), "os^Dv<>pP*Xh", strict=True), strict=True))
+_COLOURS = (
+    "#0072b2 #555555 #e69f00 #009e73 #d55e00 #8c564b #b2182b #1b7837 "
+    "#7f7f7f #56b4e9 #bcbd22 #6a3d9a #cc79a7 #003c5f #17becf"
+)
+LOOKS = dict(zip((*METHODS, "lsi"), zip(_COLOURS.split(), "os^Dv<dH>pP*X8h", strict=True), strict=True))
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "featsel",
@@ -67,6 +71,43 @@ def accuracy_chart(scores: Scores, title: str) -> bytes:
     axes = figure.subplots()
     draw_accuracy(axes, scores)
     axes.set_title(title, loc="left")
+    figure.legend(loc="outside right center", frameon=False)
+    return as_svg(figure)
+
+
+@styled()
+def reliability_chart(routing: Routing) -> bytes:
+    figure = Figure((8.5, 3.8), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    counts, confidence, accuracy = routing.reliability()
+    left.plot([0, 1], [0, 1], color="#999999", linestyle=":")
+    left.scatter(confidence, accuracy, 15 + 400 * counts / counts.sum(), "#0072b2", alpha=0.8, clip_on=False)
+    left.set(xlabel="Confidence", ylabel="Right", xlim=(0, 1), ylim=(0, 1))
+    left.set_title("Does confidence mean what it says?", loc="left")
+    routed, correct = (
+        np.cumsum(values[::-1])[routing.counts[::-1] > 0] for values in (routing.counts, routing.right)
+    )
+    right.plot(routed / routing.queries, correct / routed, color="#0072b2", clip_on=False)
+    right.set(xlabel="Share routed, surest first", ylabel="Right among them", xlim=(0, 1), ylim=(None, 1))
+    right.set_title("What does routing more cost?", loc="left")
+    right.xaxis.set_major_formatter(PercentFormatter(1))
+    for axes in (left, right):
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(alpha=0.3)
+    return as_svg(figure)
+
+
+@styled()
+def recall_chart(ranks: dict[str, np.ndarray], depth: int) -> bytes:
+    figure = Figure((8.5, 3.8), layout="constrained")
+    axes, ks = figure.subplots(), np.arange(1, depth + 1)
+    for (system, own), (colour, marker) in zip(ranks.items(), LOOKS.values(), strict=False):
+        axes.plot(
+            ks, [(own <= k).mean() for k in ks], color=colour, marker=marker, label=system, clip_on=False
+        )
+    axes.set(xlabel="Cases read", ylabel="Linked case among them", xticks=ks, ylim=(0, 1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="y", alpha=0.3)
     figure.legend(loc="outside right center", frameon=False)
     return as_svg(figure)
 

@@ -1,40 +1,51 @@
-"""Comparing methods by how well their neighbours predict the label."""
+"""Comparing methods by how well they predict the label."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+import pyarrow as pa
 
-from featsel.engine.corpus import Corpus, Encoder, encode_corpus, in_full_blocks
+from featsel.arrays import id_keys
+from featsel.engine.blocks import Blocks, LocalBlocks, add
+from featsel.engine.corpus import Corpus, Encoder, encode_corpus, in_full_blocks, label_counts, label_numbers
 from featsel.errors import FeatselError
 from featsel.evaluation.examples import Showcase, showcase
 from featsel.evaluation.metrics import Scores
+from featsel.evaluation.routing import Routing, tested
 from featsel.evaluation.splits import Split, make_splits
 from featsel.evaluation.trials import Confusions, Trial, run_trial, trial_of
+from featsel.fitting import Plan, fit
+from featsel.model import Model
 from featsel.progress import log, muted, report_progress
+from featsel.search.cases import CaseBase
+from featsel.selection.learning import rules_for
 from featsel.selection.training import wants_phrases
 from featsel.settings import Settings
-from featsel.spark.blocks import LocalBlocks
-from featsel.text.terms import TextRules
+from featsel.text.texts import Analysis
+from featsel.vocabulary import NO_VOCABULARY, Vocabulary
 
 GATED_NOTICE = "class-gated: reads test labels"
 GENERALISING = ("basegen", "boostgen")
 _DEFAULT_METHODS = {"blind": "concepts,tfidf,base,boostgen", "class-gated": "base,boost,basegen,boostgen"}
 # Up to this size the encoded corpus is sent to every task, and each runs whole splits.
 _TASK_BYTES = 48 * 2**20
+Tables = Blocks[pa.Table]
 
 
 @dataclass(frozen=True)
 class Evaluation:
     settings: Settings
+    similarities: dict[str, str]  # of each method
     scores: Scores
     classes: tuple[str, ...]
     documents: int
     fixed_test: bool
     shown: tuple[str, int] | None  # the method and count behind the showcase
     showcase: Showcase | None
+    routing: Routing | None  # of the default model, if it took part
 
     @property
     def gated(self) -> bool:
@@ -47,80 +58,130 @@ class Evaluation:
 
 
 def evaluate(
-    documents: DataFrame, test: DataFrame | None, rules: TextRules, settings: Settings
+    documents: Tables, test: Tables | None, analysis: Analysis, given: Mapping[str, Any]
 ) -> Evaluation:
-    """Both frames have `id`, `label`, `text` and `content`. Rows without a label take no part."""
+    """Every row has a label. `concepts` is the default fit, and the other methods are judged by their features."""
+    settings = Settings().updated(given)
+    methods, engine = (
+        settings.evaluate.methods or _DEFAULT_METHODS[settings.evaluate.protocol],
+        settings.engine,
+    )
+    settings = settings.updated(
+        {"evaluate.methods": methods, "evaluate.features": sorted(settings.evaluate.features)}
+    )
     asked = settings.evaluate
-    methods = asked.methods or _DEFAULT_METHODS[asked.protocol]
-    settings = settings.updated({"evaluate.methods": methods, "evaluate.features": sorted(asked.features)})
-    asked, documents = settings.evaluate, documents.where(F.col("label").isNotNull())
+    similarities = {method: "presence" if method == "tfidf" else "wkm" for method in asked.methods}
+    if "concepts" in similarities:
+        similarities["concepts"] = Plan.of({**given, "selection.method": "concepts"}, True).similarity
+    voting = {method: name for method, name in similarities.items() if name != "words"}
 
     def may_want_phrases(mean_terms: float) -> bool:
         # Each split decides from its own training part, which may be shorter than the whole.
-        least = mean_terms if test is not None else mean_terms / 2
-        return any(wants_phrases(method, least, settings) for method in asked.methods)
+        return voting.get("concepts") == "concepts" and wants_phrases(
+            "concepts", mean_terms / (1 if test else 2), settings
+        )
+
+    def fitted(
+        train: Tables, method: str, count: int, vocabulary: Vocabulary | None
+    ) -> tuple[Model, CaseBase]:
+        is_default = similarities[method] == "words"
+        own = settings.updated(
+            {
+                "selection.features": count,
+                "selection.threshold": None,
+                **({} if is_default else {"embed.model": None}),
+            }
+        )
+        reading = replace(analysis, rules=rules_for(analysis.rules, settings, not is_default))
+        with muted():
+            return fit(train, reading, Plan(method, similarities[method]), own, vocabulary)
 
     with ExitStack() as cleanup:
+        cleanup.callback((documents := documents.settled(engine, "reading")).release)
+        rules = rules_for(analysis.rules, settings, is_the_papers=True)
         corpus = encode_corpus(documents, rules, settings, may_want_phrases)
         cleanup.callback(corpus.blocks.release)
-        if len(corpus.classes) < 2:
+        if len(classes := corpus.classes) < 2:
             raise FeatselError(
-                f"Evaluating needs two or more classes, and there is one class, {corpus.classes[0]!r}. "
-                "Check --label-col."
+                f"Evaluating needs two or more classes, and there is one class, {classes[0]!r}. Check `label_col`."
             )
-        first: AbstractContextManager[Trial]
         if test is None:
-            splits = make_splits(corpus, asked, settings.engine.seed)
-            results, first = _run_splits(corpus, splits, settings), trial_of(corpus, splits[0], settings)
+            splits = make_splits(corpus, asked, engine.seed)
+            results = _run_splits(corpus, splits, voting, settings)
+            halves = [_halves(documents, split, classes) for split in splits]
         else:
-            fixed = _fixed_trial(corpus, test.where(F.col("label").isNotNull()), rules, settings)
-            cleanup.callback(fixed.test.release)
-            results, first = [run_trial(fixed, settings)], nullcontext(fixed)
-        scores = Scores(asked.methods, asked.features, results)
-        shown, trial = scores.best(without=("lsi",)), cleanup.enter_context(first)
-        with muted():
-            examples = shown and showcase(
-                trial, *shown, settings, (documents if test is None else test, documents)
+            classes, halves = _with_unseen(classes, test), [(documents, test)]
+            blocks = in_full_blocks(
+                Encoder(rules, corpus.terms, corpus.phrases).blocks(test, classes), engine
             )
+            cleanup.callback((blocks := blocks.settled(engine, "encoding the test set")).release)
+            results = [run_trial(Trial(corpus, blocks, classes), voting, settings)]
+        routings = []
+        for number, (train, tests) in enumerate(halves if len(voting) < len(similarities) else ()):
+            confusion, routing = tested(*fitted(train, "concepts", 1, NO_VOCABULARY), tests, classes, engine)
+            results[number] |= {("concepts", count): confusion for count in asked.features}
+            routings.append(routing)
+            report_progress("Testing the default model", number + 1, len(halves))
+        scores = Scores(asked.methods, asked.features, results)
+        shown = ("concepts", max(asked.features)) if routings else scores.best(without=("lsi",))
+        examples = shown and showcase(*fitted(halves[0][0], *shown, None), halves[0][1], settings)
+        pooled = reduce(add, routings) if routings else None
         return Evaluation(
-            settings, scores, trial.classes, corpus.documents, test is not None, shown, examples
+            settings,
+            similarities,
+            scores,
+            classes,
+            corpus.documents,
+            test is not None,
+            shown,
+            examples,
+            pooled,
         )
 
 
-def _fixed_trial(corpus: Corpus, test: DataFrame, rules: TextRules, settings: Settings) -> Trial:
-    unseen = sorted({row[0] for row in test.select("label").distinct().collect()} - set(corpus.classes))
+def _halves(documents: Tables, split: Split, classes: tuple[str, ...]) -> tuple[Tables, Tables]:
+    def part(holds: Any) -> Tables:
+        def own(table: pa.Table) -> pa.Table:
+            return table.filter(
+                holds(id_keys(table["id"].to_pylist()), label_numbers(table["label"], classes))
+            )
+
+        return documents.flat_map(lambda table: filter(len, [own(table)]))
+
+    return part(split.trains), part(split.tests)
+
+
+def _with_unseen(classes: tuple[str, ...], test: Tables) -> tuple[str, ...]:
+    unseen = sorted(
+        set(test.aggregate(lambda table: label_counts(table["label"]), "counting labels")) - set(classes)
+    )
     if unseen:
         log.warning(
             "%d test labels, such as %r, are not in the training set, and count as errors",
             len(unseen),
             unseen[0],
         )
-    classes = (*corpus.classes, *unseen)
-    blocks = Encoder(rules, corpus.terms, corpus.phrases).blocks(test, classes, settings.engine)
-    return Trial(
-        corpus,
-        in_full_blocks(blocks, settings.engine).settled(settings.engine, "encoding the test set"),
-        classes,
-    )
+    return (*classes, *unseen)
 
 
-def _run_splits(corpus: Corpus, splits: list[Split], settings: Settings) -> list[Confusions]:
+def _run_splits(
+    corpus: Corpus, splits: list[Split], voting: dict[str, str], settings: Settings
+) -> list[Confusions]:
     def run(whole: Corpus, split: Split) -> Confusions:
         with muted(), trial_of(whole, split, settings) as trial:
-            return run_trial(trial, settings)
+            return run_trial(trial, voting, settings)
 
+    if not voting:
+        return [{} for _ in splits]
     blocks, rules = corpus.blocks, settings.rules
     needs_session = rules.miner == "fpgrowth" or (rules.max_body or 0) > 2
-    if (
-        isinstance(blocks, LocalBlocks)
-        and not needs_session
-        and sum(b.indices.nbytes for b in blocks.items) <= _TASK_BYTES
-    ):
+    is_portable = (
+        isinstance(blocks, LocalBlocks) and sum(b.indices.nbytes for b in blocks.items) <= _TASK_BYTES
+    )
+    if is_portable and blocks.cluster and not needs_session:
         log.info("Running %d splits side by side", len(splits))
-        portable = replace(corpus, blocks=LocalBlocks(blocks.items))
-        tasks = (
-            LocalBlocks(splits, blocks.spark).in_spark().map(lambda split: (split.seed, run(portable, split)))
-        )
+        portable = replace(corpus, blocks=LocalBlocks(blocks.collect("evaluating splits")))
+        tasks = blocks.cluster.spread(splits).map(lambda split: (split.seed, run(portable, split)))
         return [result for _, result in sorted(tasks.collect("evaluating splits"), key=lambda pair: pair[0])]
 
     def in_turn() -> Iterator[Confusions]:

@@ -1,20 +1,16 @@
 """Latent semantic indexing, as a baseline: cosine in the top singular directions of TF-IDF."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
-from threadpoolctl import threadpool_limits
 
-from featsel.arrays import on_grid, unit_rows
+from featsel.arrays import unit_rows
 from featsel.engine.block import Block
+from featsel.engine.latent import latent_directions, unit_vectors
 from featsel.engine.measures import inverse_document_frequency
+from featsel.search.vectors import Vectors
 from featsel.selection.training import Training
-from featsel.similarity.spaces import Vectors, unit_scales, unit_vectors
-
-_PASSES = 7
-_SPARE_DIRECTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -35,21 +31,8 @@ class LatentSpace:
 
 
 def fit_lsi(training: Training) -> LatentSpace:
-    """Seeded subspace iteration, with one pass over the documents for each product."""
-    corpus, dimensions = training.corpus, training.settings.selection.features
-    documents = corpus.documents
-    weights = inverse_document_frequency(training.frequencies, documents)
-
-    def gram_product(block: Block, basis: np.ndarray) -> np.ndarray:
-        present = block.matrix()
-        projected = unit_scales(present, weights)[:, None] * (unit_vectors(block, weights) @ basis)
-        return present.T @ on_grid(projected, documents)
-
-    shape = len(weights), min(dimensions + _SPARE_DIRECTIONS, len(weights))
-    product = np.random.default_rng(training.settings.engine.seed).standard_normal(shape)
-    with threadpool_limits(1):
-        for _ in range(_PASSES):
-            basis = np.ascontiguousarray(np.linalg.qr(product)[0])
-            product = weights[:, None] * corpus.blocks.aggregate(partial(gram_product, basis=basis), "LSI")
-        rotation = np.linalg.eigh(basis.T @ product)[1][:, ::-1]
-        return LatentSpace(weights, basis @ rotation).prefix(dimensions)
+    corpus, settings = training.corpus, training.settings
+    weights = inverse_document_frequency(training.frequencies, corpus.documents)
+    return LatentSpace(
+        weights, latent_directions(corpus, weights, settings.selection.features, settings.engine.seed)
+    )

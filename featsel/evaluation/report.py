@@ -1,27 +1,43 @@
 """The files that `evaluate` writes."""
 
-import base64
 import csv
 import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from featsel.evaluation.charts import accuracy_chart, confusion_chart, rankings_chart
+from featsel.evaluation.charts import (
+    accuracy_chart,
+    confusion_chart,
+    rankings_chart,
+    recall_chart,
+    reliability_chart,
+)
 from featsel.evaluation.comparison import GATED_NOTICE, Evaluation
 from featsel.evaluation.metrics import accuracy, macro_f1
+from featsel.evaluation.pages import page
+from featsel.evaluation.ranking import DEPTH, Retrieval
+from featsel.evaluation.routing import PRECISIONS
 from featsel.evaluation.term_rankings import Rankings
-from featsel.progress import printable
 
 # The page comes last, so that a folder that has it is complete.
-FILE_NAMES = ("results.csv", "significance.csv", "rankings.csv", "report.html")
+FILE_NAMES = (
+    "results.csv",
+    "significance.csv",
+    "routing.csv",
+    "rankings.csv",
+    "retrieval.csv",
+    "report.html",
+)
+RETRIEVAL_COLUMNS = ["system", "queries", "mrr_10", "recall_1", "recall_5", "recall_10"]
 _MOST_CLASSES_DRAWN = 100
 _MOST_MISTAKES = 10
 
 
-def evaluation_files(evaluation: Evaluation, source: str, command: str | None) -> dict[str, bytes]:
+def evaluation_files(
+    evaluation: Evaluation, source: str, command: str | None, cut: str | None = None
+) -> dict[str, bytes]:
     scores, protocol = evaluation.scores, evaluation.settings.evaluate.protocol
     note_column, note = (["note"], [GATED_NOTICE]) if evaluation.gated else ([], [])
     results = [
@@ -45,12 +61,17 @@ def evaluation_files(evaluation: Evaluation, source: str, command: str | None) -
     method, count = evaluation.shown or scores.best(()) or ("", 0)
     confusion = sum((split[method, count] for split in scores.splits[1:]), scores.splits[0][method, count])
     is_drawn = len(evaluation.classes) <= _MOST_CLASSES_DRAWN
-    page = _page(
+    routing = evaluation.routing
+    routes = [(precision, *routing.at(precision)) for precision in PRECISIONS] if routing else []
+    report = page(
         "methods.html.j2",
         evaluation=evaluation,
         scores=scores,
         source=source,
         command=command,
+        cut=cut,
+        routes=routes,
+        reliability_chart=routing and reliability_chart(routing),
         suffix=suffix,
         shown=(method, count),
         tested=int(scores.splits[0][method, count].sum()),
@@ -66,7 +87,23 @@ def evaluation_files(evaluation: Evaluation, source: str, command: str | None) -
             ["protocol", "method", "features", "split", "accuracy", "macro_f1", *note_column], results
         ),
         "significance.csv": _csv([*test_columns, *note_column], tests),
-        "report.html": page,
+        **({"routing.csv": _csv(["precision", "threshold", "share_routed"], routes)} if routing else {}),
+        "report.html": report,
+    }
+
+
+def retrieval_rows(retrieval: Retrieval) -> list[list[Any]]:
+    return [
+        [system, retrieval.queries, retrieval.mrr(system), *(retrieval.recall(system, k) for k in (1, 5, 10))]
+        for system in retrieval.ranks
+    ]
+
+
+def retrieval_files(retrieval: Retrieval, source: str) -> dict[str, bytes]:
+    rows, chart = retrieval_rows(retrieval), recall_chart(retrieval.ranks, DEPTH)
+    return {
+        "retrieval.csv": _csv(RETRIEVAL_COLUMNS, rows),
+        "report.html": page("retrieval.html.j2", retrieval=retrieval, rows=rows, source=source, chart=chart),
     }
 
 
@@ -78,7 +115,7 @@ def ranking_files(rankings: Rankings, source: str) -> dict[str, bytes]:
     ]
     return {
         "rankings.csv": _csv(["method", "k", "precision", "recall"], rows),
-        "report.html": _page(
+        "report.html": page(
             "rankings.html.j2", rankings=rankings, source=source, chart=rankings_chart(rankings)
         ),
     }
@@ -102,20 +139,3 @@ def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
     sink = io.StringIO()
     csv.writer(sink, lineterminator="\n").writerows([header, *rows])
     return sink.getvalue().encode()
-
-
-def _page(template: str, **values: Any) -> bytes:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("featsel.evaluation", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    environment.filters |= {
-        "percent": lambda share: f"{share:.1%}",
-        "number": lambda count: f"{count:,}",
-        "image": lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg).decode(),
-    }
-    return environment.get_template(template).render(values).encode()

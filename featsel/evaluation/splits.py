@@ -22,20 +22,26 @@ class Split:
     train_end: np.ndarray
     test_end: np.ndarray
 
+    def trains(self, keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self._up_to(keys, labels, self.train_end)
+
+    def tests(self, keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self._up_to(keys, labels, self.test_end) & ~self.trains(keys, labels)
+
     def train(self, block: Block) -> Block:
-        return block.rows(self._up_to(block, self.train_end))
+        return block.rows(self.trains(block.keys, block.labels))
 
     def test(self, block: Block) -> Block:
-        return block.rows(self._up_to(block, self.test_end) & ~self._up_to(block, self.train_end))
+        return block.rows(self.tests(block.keys, block.labels))
 
-    def _up_to(self, block: Block, ends: np.ndarray) -> np.ndarray:
-        return (hash_fractions(block.keys, self.seed) <= ends[block.labels]) & (block.labels != NO_LABEL)
+    def _up_to(self, keys: np.ndarray, labels: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        return (hash_fractions(keys, self.seed) <= ends[labels]) & (labels != NO_LABEL)
 
 
 def make_splits(corpus: Corpus, settings: EvaluateSettings, seed: int) -> list[Split]:
     if settings.train_share + settings.test_share > 1 + 1e-9:
         raise FeatselError(
-            "The train and test shares add up to more than 1. Lower --train-share or --test-share."
+            "The train and test shares add up to more than 1. Lower `evaluate.train_share` or `evaluate.test_share`."
         )
     classes = len(corpus.classes)
     blocks = corpus.blocks.map(lambda block: block.rows(block.labels != NO_LABEL))
@@ -80,7 +86,7 @@ def _cuts(sizes: np.ndarray, settings: EvaluateSettings) -> np.ndarray:
     train = np.clip(np.round(sizes * settings.train_share), 1, np.maximum(sizes - 1, 1))
     test = np.minimum(np.maximum(np.round(sizes * settings.test_share), 1), sizes - train)
     if not test.any():
-        raise FeatselError("Every class has one document, so none is left to test on. Check --label-col.")
+        raise FeatselError("Every class has one document, so none is left to test on. Check `label_col`.")
     if not test.all():
         log.warning("%d classes have one document each, which trains and is never tested", (test == 0).sum())
     return np.c_[train, train + test].astype(np.int64)

@@ -1,22 +1,20 @@
 """Judging rankings of terms by precision and recall, as Do, Hui and Fong do."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 
 from featsel.arrays import best_first, ratio
 from featsel.engine.block import document_frequencies
-from featsel.engine.corpus import Corpus, Encoder, encode_corpus, text_chunks
+from featsel.engine.blocks import Blocks
+from featsel.engine.corpus import Corpus, Encoder, encode_corpus
 from featsel.errors import FeatselError
 from featsel.progress import log
 from featsel.rules.counting import min_count
 from featsel.selection.methods import select
-from featsel.settings import BOOSTED_METHODS, MAX_ROUNDS, Settings
-from featsel.spark.blocks import SparkBlocks
+from featsel.settings import MAX_ROUNDS, STEPWISE_METHODS, Settings
 from featsel.text.terms import TextRules
 
 _DEFAULT_METHODS = ("df", "ts", "ar", "rar")
@@ -45,12 +43,12 @@ class Rankings:
 
 
 def evaluate_rankings(
-    documents: DataFrame, relevant_words: list[str] | None, rules: TextRules, settings: Settings
+    documents: Blocks[pa.Table], relevant_words: list[str] | None, rules: TextRules, settings: Settings
 ) -> Rankings:
     """Without `relevant_words`, the documents' column `keywords` says which terms are relevant."""
     methods = settings.evaluate.methods or _DEFAULT_METHODS
     if "lsi" in methods:
-        raise FeatselError("lsi does not rank terms. Leave it out of --methods.")
+        raise FeatselError("lsi does not rank terms. Leave it out of `evaluate.methods`.")
     corpus = encode_corpus(documents, rules, settings)
     try:
         _, frequencies = corpus.blocks.aggregate(document_frequencies, "counting terms")
@@ -74,10 +72,8 @@ def evaluate_rankings(
 
 
 def _ranking(corpus: Corpus, method: str, candidates: np.ndarray, settings: Settings) -> np.ndarray:
-    count = min(int(candidates.sum()), MAX_ROUNDS) if method in BOOSTED_METHODS else len(corpus.terms)
-    vocabulary = select(
-        corpus, method, settings.updated({"selection.features": count, "concepts.class_share": 0})
-    )
+    count = min(int(candidates.sum()), MAX_ROUNDS) if method in STEPWISE_METHODS else len(corpus.terms)
+    vocabulary = select(corpus, method, settings.updated({"selection.features": count}))
     order = pc.index_in(
         vocabulary.terms.take([feature.head for feature in vocabulary.features]), corpus.terms
     ).to_numpy()
@@ -100,7 +96,7 @@ def _listed(words: list[str], encoder: Encoder, candidates: np.ndarray) -> np.nd
 
 
 def _by_keywords(
-    documents: DataFrame,
+    documents: Blocks[pa.Table],
     encoder: Encoder,
     frequencies: np.ndarray,
     candidates: np.ndarray,
@@ -108,14 +104,11 @@ def _by_keywords(
 ) -> np.ndarray:
     """The terms that most often are a keyword of the documents that have them."""
 
-    def in_both(batches: Iterator[pa.RecordBatch]) -> Iterator[np.ndarray]:
-        for table in text_chunks(batches, settings.engine):
-            text, keywords = (encoder.encode(table[name]).matrix() for name in ("content", "keywords"))
-            yield text.multiply(keywords).sum(axis=0).A1
+    def in_both(table: pa.Table) -> np.ndarray:
+        text, keywords = (encoder.encode(table[name]).matrix() for name in ("content", "keywords"))
+        return text.multiply(keywords).sum(axis=0).A1
 
-    both = SparkBlocks(documents.select("content", "keywords"), in_both).aggregate(
-        lambda counts: counts, "reading keywords"
-    )
+    both = documents.aggregate(in_both, "reading keywords")
     order = best_first(np.where(candidates, ratio(both, frequencies), -1))
     relevant = np.zeros(len(candidates), bool)
     relevant[order[: round(candidates.sum() * settings.evaluate.relevant_share)]] = True

@@ -1,9 +1,8 @@
 """Fitting on one part of a corpus and retrieving for another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +10,20 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from featsel.engine.block import Block
+from featsel.engine.blocks import Blocks
 from featsel.engine.corpus import Corpus, in_full_blocks
 from featsel.evaluation.lsi import fit_lsi
 from featsel.evaluation.splits import Split
+from featsel.labelling.vote import vote
+from featsel.search.scan import nearest
+from featsel.search.shortlist import Shortlist
+from featsel.search.vectors import Space
 from featsel.selection.methods import select
 from featsel.selection.training import training_set
 from featsel.settings import Settings
-from featsel.similarity.spaces import Space, space_of
-from featsel.spark.blocks import Blocks
-from featsel.spark.join import neighbours
+from featsel.similarity.concepts import ConceptSimilarity
+from featsel.similarity.presence import TermSpace
+from featsel.similarity.wkm import FeatureSpace
 
 # For each method and feature count: true classes × predicted classes.
 Confusions = dict[tuple[str, int], sp.csr_matrix]
@@ -52,33 +56,64 @@ def trial_of(corpus: Corpus, split: Split, settings: Settings) -> Iterator[Trial
         test.release()
 
 
-def run_trial(trial: Trial, settings: Settings) -> Confusions:
+def run_trial(trial: Trial, similarities: Mapping[str, str], settings: Settings) -> Confusions:
     """Each method is fitted once, at the largest feature count. Smaller counts are its prefixes."""
     counts = settings.evaluate.features
     confusions: Confusions = {}
     settings = settings.updated({"selection.features": max(counts), "selection.threshold": None})
     gated = settings.evaluate.protocol == "class-gated"
-    for method in settings.evaluate.methods:
+    for method, similarity in similarities.items():
         spaces: list[Space]
         if method == "lsi":
             training = training_set(trial.train, method, settings)
-            terms, spaces = training.corpus.terms, list(map(fit_lsi(training).prefix, counts))
+            (queries, cases), spaces = (
+                trial.recoded(training.corpus.terms),
+                list(map(fit_lsi(training).prefix, counts)),
+            )
         else:
             vocabulary = select(trial.train, method, settings, gated)
-            # TF-IDF uses every term, whatever the count.
-            used = counts[:1] if method == "tfidf" else counts
-            terms, spaces = vocabulary.terms, [space_of(vocabulary.prefix(count), gated) for count in used]
-        queries, cases = trial.recoded(terms)
-        tally = partial(_confusion, classes=len(trial.classes))
+            queries, cases = trial.recoded(vocabulary.terms)
+            if similarity == "presence":  # it uses every term, whatever the count
+                spaces = [TermSpace(vocabulary.term_weights)]
+            elif similarity == "concepts":
+                blend = ConceptSimilarity.of_blocks(cases, vocabulary, settings)
+                spaces = [blend.space(vocabulary.prefix(count)) for count in counts]
+            else:
+                spaces = [FeatureSpace(vocabulary.prefix(count).clauses, gated) for count in counts]
         found = [
-            neighbours(queries, cases, space, settings.retrieval.k).aggregate(tally, f"testing {method}")
-            for space in spaces
+            _confusion(queries, cases, space, settings.retrieval.k, len(trial.classes)) for space in spaces
         ]
         confusions |= {(method, count): found[at % len(found)] for at, count in enumerate(counts)}
     return confusions
 
 
-def _confusion(found: pa.Table, classes: int) -> sp.csr_matrix:
-    best = found.filter(pc.equal(found["rank"], 1))
-    places = best["query_label"].to_numpy(), best["predicted_label"].to_numpy()
-    return sp.csr_matrix((np.ones(len(best), np.int64), places), shape=(classes, classes))
+@dataclass(frozen=True)
+class _Neighbours:
+    """Of one block of queries. Their labels are only passed along, to mark the answers by."""
+
+    truths: np.ndarray
+    found: Shortlist
+    k: int
+
+    def __add__(self, other: "_Neighbours") -> "_Neighbours":
+        return replace(self, found=Shortlist.joined([self.found, other.found]).cut(self.k))
+
+
+def _confusion(
+    queries: Blocks[Block], cases: Blocks[Block], space: Space, k: int, classes: int
+) -> sp.csr_matrix:
+    def searched(asked: Block, known: Block) -> tuple[int, _Neighbours]:
+        order = np.argsort(known.keys, kind="stable")
+        found = nearest(space.vectors(asked), space.vectors(known).take(order), space.weights, k)
+        rows, scores = order[found.cases], found.similarities
+        best = Shortlist(
+            found.queries, known.keys[rows], known.labels[rows], scores[:, None], scores, found.overlaps
+        )
+        return int(asked.keys.min()), _Neighbours(asked.labels, best, k)
+
+    def marked(pair: tuple[int, _Neighbours]) -> sp.csr_matrix:
+        truths = pair[1].truths
+        predicted, _ = vote(pair[1].found.best(k), len(truths))
+        return sp.csr_matrix((np.ones(len(truths), np.int64), (truths, predicted)), shape=(classes, classes))
+
+    return queries.pairs(cases, searched).summed_by_key(queries.fan_out).aggregate(marked, "testing")

@@ -1,124 +1,76 @@
-"""One algorithm, two places to run: a collection of blocks on the driver or in Spark partitions.
+"""Blocks in Spark's partitions.
 
-In Spark a block travels as one binary cell, so the JVM copies bytes and never converts rows.
+A block travels as one binary cell, so the JVM copies bytes and never converts rows.
 These pickles live only in a run's cache and shuffles; nothing stored holds one.
 """
 
 import gc
 import math
 import pickle
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+import uuid
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from featsel.engine.blocks import Blocks, Item, LocalBlocks, Other, Result, add, chunks, sums_by_key
+from featsel.search.segment import MOST_CASES
 from featsel.settings import EngineSettings
-from featsel.spark.session import parallelism, partition_count, spark_schema, step
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from featsel.spark.session import (
+    cached,
+    checkpointed,
+    parallelism,
+    partition_count,
+    released,
+    runs_on_this_machine,
+    spark_schema,
+    step,
+)
 
 _CELLS = T.StructType([T.StructField("cell", T.BinaryType()), T.StructField("size", T.LongType())])
-_PARTITION_BYTES = 96 * 2**20
+_KEYED_CELLS = T.StructType([T.StructField("cell", T.BinaryType()), T.StructField("key", T.LongType())])
+_PARTITION_BYTES = 256 * 2**20
+_TEXT_BYTES = 24 * 2**20
 # The driver never receives more partial sums than this, however many partitions there are.
 _PARTIAL_SUMS = 16
-_REGROUPED_ROWS = 200_000
-
-
-def add(left: Any, right: Any) -> Any:
-    """Tuples add item by item; arrays and counters add; lists are joined."""
-    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
-
-
-class Blocks(ABC, Generic[Item]):
-    spark: SparkSession | None
-
-    @abstractmethod
-    def map_partitions(self, change: Callable[[Iterator[Item]], Iterator[Result]]) -> "Blocks[Result]": ...
-
-    @abstractmethod
-    def aggregate(self, kernel: Callable[[Item], Result], description: str) -> Result:
-        """The sum of the kernel over all blocks, of which there must be one or more."""
-
-    @abstractmethod
-    def pairs(
-        self, other: "Blocks[Item]", kernel: Callable[[Item, Item], Result], broadcast: bool = False
-    ) -> "Blocks[Result]":
-        """The kernel on each of these blocks with each of the other's, which `broadcast` says are small."""
-
-    @abstractmethod
-    def regroup(self, key: str, schema: pa.Schema, finish: Callable[[pa.Table], Result]) -> "Blocks[Result]":
-        """For blocks that are tables: `finish` on tables that hold all the rows of their keys."""
-
-    @abstractmethod
-    def collect(self, description: str) -> list[Item]:
-        """Only for results that are bounded by the vocabulary or by a budget."""
-
-    @abstractmethod
-    def settled(self, engine: EngineSettings, description: str) -> "Blocks[Item]":
-        """Computed once and kept: on the driver if within the budget, else in Spark's cache."""
-
-    @abstractmethod
-    def in_spark(self, partitions: int | None = None) -> "SparkBlocks[Item]": ...
-
-    @abstractmethod
-    def release(self) -> None: ...
-
-    @property
-    def is_empty(self) -> bool:
-        """For settled blocks: nothing at all fits any budget, so it is on the driver."""
-        return isinstance(self, LocalBlocks) and not self.items
-
-    def map(self, change: Callable[[Item], Result]) -> "Blocks[Result]":
-        return self.map_partitions(lambda items: map(change, items))
 
 
 @dataclass(frozen=True)
-class LocalBlocks(Blocks[Item]):
-    items: list[Item]
-    spark: SparkSession | None = None
+class SparkCluster:
+    spark: SparkSession
 
-    def map_partitions(self, change: Callable[[Iterator[Item]], Iterator[Result]]) -> Blocks[Result]:
-        return LocalBlocks(list(change(iter(self.items))), self.spark)
-
-    def aggregate(self, kernel: Callable[[Item], Result], description: str) -> Result:
-        return reduce(add, map(kernel, self.items))
-
-    def pairs(
-        self, other: Blocks[Item], kernel: Callable[[Item, Item], Result], broadcast: bool = False
-    ) -> Blocks[Result]:
-        if not isinstance(other, LocalBlocks):
-            return self.in_spark().pairs(other, kernel)
-        return LocalBlocks([kernel(left, right) for left in self.items for right in other.items], self.spark)
-
-    def regroup(self, key: str, schema: pa.Schema, finish: Callable[[pa.Table], Result]) -> Blocks[Result]:
-        return LocalBlocks([finish(pa.concat_tables([schema.empty_table(), *self.items]))], self.spark)
-
-    def collect(self, description: str) -> list[Item]:
-        return self.items
-
-    def settled(self, engine: EngineSettings, description: str) -> Blocks[Item]:
-        return self
-
-    def in_spark(self, partitions: int | None = None) -> "SparkBlocks[Item]":
-        assert self.spark is not None
-        cells = [(cell, len(cell)) for cell in map(_pack, self.items)]
+    def spread(self, items: list[Item], partitions: int | None = None) -> "SparkBlocks[Item]":
+        cells = [(cell, len(cell)) for cell in map(_pack, items)]
         frame = self.spark.createDataFrame(cells, _CELLS)
         # Spark has already dealt the cells evenly to its cores; a shuffle would do so less evenly.
         if partitions and partitions > parallelism(self.spark):
             frame = frame.repartition(partitions)
-        return SparkBlocks(frame.coalesce(partitions) if partitions else frame, _unpack)
+        return SparkBlocks(frame.coalesce(partitions) if partitions else frame, _unpack, partitions)
 
-    def release(self) -> None:
-        pass
+    def union(self, parts: Sequence[Blocks[Item]], partitions: int) -> "SparkBlocks[Item]":
+        frame = reduce(lambda left, right: left.union(right), (in_spark(part)._cells() for part in parts))
+        partitions = max(partitions, parallelism(self.spark))
+        return SparkBlocks(frame.coalesce(partitions), _unpack, partitions)
+
+    def frequent_itemsets(self, search: Any) -> Any:
+        from featsel.spark.fpgrowth import fpgrowth_itemsets
+
+        return fpgrowth_itemsets(self.spark, search)
+
+    def write_cells(self, cells: Blocks[bytes], address: str) -> None:
+        tables = cells.map(lambda cell: pa.table({"cell": pa.array([cell], pa.binary())}))
+        plain = {"maxRecordsPerFile": "1", "compression": "none", "parquet.enable.dictionary": "false"}
+        in_spark(tables).to_frame(T.StructType([_CELLS["cell"]])).write.options(**plain).parquet(address)
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return runs_on_this_machine(self.spark)
 
 
 @dataclass(frozen=True)
@@ -131,8 +83,16 @@ class SparkBlocks(Blocks[Item]):
     cached: DataFrame | None = None
 
     @property
-    def spark(self) -> SparkSession:  # type: ignore[override]
+    def spark(self) -> SparkSession:
         return self.frame.sparkSession
+
+    @property
+    def cluster(self) -> SparkCluster:  # type: ignore[override]
+        return SparkCluster(self.spark)
+
+    @property
+    def fan_out(self) -> int:
+        return min(4 * max(self.partitions or 1, parallelism(self.spark)), 256)
 
     def map_partitions(self, change: Callable[[Iterator[Item]], Iterator[Result]]) -> "SparkBlocks[Result]":
         opened = self.open
@@ -145,24 +105,31 @@ class SparkBlocks(Blocks[Item]):
             sums = SparkBlocks(sums._cells().repartition(groups), _unpack).map_partitions(_summed)
         return reduce(add, sums.collect(description))
 
-    def pairs(
-        self, other: Blocks[Item], kernel: Callable[[Item, Item], Result], broadcast: bool = False
-    ) -> Blocks[Result]:
+    def pairs(self, other: Blocks[Other], kernel: Callable[[Item, Other], Result]) -> Blocks[Result]:
+        if isinstance(other, LocalBlocks):
+            rights = other.items
+            return self.flat_map(lambda left: (kernel(left, right) for right in rights))
+
         def run(batches: Iterator[pa.RecordBatch]) -> Iterator[Result]:
             for batch in batches:
                 for left, right in zip(batch["left"], batch["right"], strict=True):
                     yield kernel(pickle.loads(left.as_buffer()), pickle.loads(right.as_buffer()))
 
         left = self._cells().select(F.col("cell").alias("left"))
-        right = other.in_spark()._cells().select(F.col("cell").alias("right"))
-        # Spark cannot guess the size of a block, so it is always told how to join them.
-        return SparkBlocks(
-            left.crossJoin(right.hint("broadcast" if broadcast else "shuffle_replicate_nl")), run
-        )
+        right = in_spark(other)._cells().select(F.col("cell").alias("right"))
+        # Spark cannot guess the size of a block, and would try to broadcast one side.
+        return SparkBlocks(left.crossJoin(right.hint("shuffle_replicate_nl")), run)
 
-    def regroup(self, key: str, schema: pa.Schema, finish: Callable[[pa.Table], Result]) -> Blocks[Result]:
-        grouped = self.to_frame(spark_schema(schema)).repartition(key).sortWithinPartitions(key)
-        return SparkBlocks(grouped, lambda batches: map(finish, _whole_groups(batches, key, schema)))
+    def summed_by_key(self, groups: int) -> Blocks[Item]:
+        def as_table(pair: Any) -> pa.Table:
+            return pa.table(
+                {"cell": pa.array([_pack(pair)], pa.binary()), "key": pa.array([pair[0]], pa.int64())}
+            )
+
+        summed: Any = sums_by_key
+        cells = self.map_partitions(lambda pairs: map(as_table, summed(pairs))).to_frame(_KEYED_CELLS)
+        spread = cells.repartition(groups, "key").withColumnRenamed("key", "size")
+        return SparkBlocks(spread, _unpack, groups).map_partitions(summed)
 
     def collect(self, description: str) -> list[Item]:
         with step(self.spark, description):
@@ -172,28 +139,32 @@ class SparkBlocks(Blocks[Item]):
                 return list(_unpack(iter(cells.toArrow().to_batches())))
             return [pickle.loads(row[0]) for row in cells.collect()]
 
-    def settled(self, engine: EngineSettings, description: str) -> Blocks[Item]:
-        cached = self._cells().persist(StorageLevel.MEMORY_AND_DISK_DESER)
-        kept: SparkBlocks[Item] = SparkBlocks(cached, _unpack, cached=cached)
+    def settled(self, engine: EngineSettings, description: str, detached: bool = False) -> Blocks[Item]:
+        # Spark would answer a plan that it has seen from its cache, even if the files have changed since.
+        fresh = uuid.uuid4().hex
+        cells = self.map_partitions(lambda items: items if fresh else items)._cells()
+        with step(self.spark, description):
+            frame = checkpointed(cells) if detached else cached(cells)
+        kept: SparkBlocks[Item] = SparkBlocks(frame, _unpack, cached=frame)
         try:
             with step(self.spark, description):
-                size = cached.agg(F.sum("size")).collect()[0][0] or 0
+                size = frame.agg(F.sum("size")).collect()[0][0] or 0
             if size <= engine.budget_bytes:
                 items = kept.collect(description)
                 kept.release()
-                return LocalBlocks(items, self.spark)
+                return LocalBlocks(items, self.cluster)
         except BaseException:
             kept.release()
             raise
         partitions = partition_count(self.spark, engine, size, 2**20, _PARTITION_BYTES)
-        return replace(kept, frame=cached.coalesce(partitions), partitions=partitions)
-
-    def in_spark(self, partitions: int | None = None) -> "SparkBlocks[Item]":
-        return self
+        kept = replace(kept, frame=frame.coalesce(partitions), partitions=partitions)
+        if not detached:  # Spark itself drops a checkpoint that no plan needs
+            weakref.finalize(kept, released, frame).atexit = False
+        return kept
 
     def release(self) -> None:
         if self.cached is not None:
-            self.cached.unpersist()
+            released(self.cached)
 
     def to_frame(self, schema: T.StructType) -> DataFrame:
         """For blocks that are tables: their rows."""
@@ -216,30 +187,28 @@ class SparkBlocks(Blocks[Item]):
         return self.map_partitions(lambda items: map(as_table, items)).to_frame(_CELLS)
 
 
+def in_spark(blocks: Blocks[Item]) -> SparkBlocks[Item]:
+    if isinstance(blocks, SparkBlocks):
+        return blocks
+    assert isinstance(blocks, LocalBlocks) and isinstance(blocks.cluster, SparkCluster)
+    return blocks.cluster.spread(blocks.items)
+
+
+def tables_of(frame: DataFrame, engine: EngineSettings) -> SparkBlocks[pa.Table]:
+    """A frame of documents in tables of the size of a block."""
+    rows = min(engine.block_documents, MOST_CASES)
+    return SparkBlocks(
+        frame.repartition(engine.partitions, "id") if engine.partitions else frame,
+        lambda batches: chunks(batches, rows, _TEXT_BYTES),
+    )
+
+
 def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
     """A table of the driver's as a DataFrame, whatever the session's Arrow settings."""
     rows = max(math.ceil(len(table) / parallelism(spark)), 20_000)
     # take() copies; a slice would be pickled with all that it is a slice of.
     parts = [table.take(pa.array(range(at, min(at + rows, len(table))))) for at in range(0, len(table), rows)]
-    return LocalBlocks(parts, spark).in_spark().to_frame(spark_schema(table.schema))
-
-
-def chunks(batches: Iterable[pa.RecordBatch], rows: int, size: float = math.inf) -> Iterator[pa.Table]:
-    """Arrow's batches regrouped into tables of at most `rows` rows and about `size` bytes."""
-    held: list[pa.RecordBatch] = []
-    held_rows = held_size = 0
-    for batch in batches:
-        row_size = batch.nbytes / max(len(batch), 1)
-        while len(batch):
-            room = int(max(min(rows - held_rows, (size - held_size) / max(row_size, 1) + 1), 1))
-            held.append(batch.slice(0, room))
-            held_rows, held_size = held_rows + len(held[-1]), held_size + len(held[-1]) * row_size
-            batch = batch.slice(len(held[-1]))
-            if held_rows >= rows or held_size >= size:
-                yield pa.Table.from_batches(held)
-                held, held_rows, held_size = [], 0, 0
-    if held:
-        yield pa.Table.from_batches(held)
+    return SparkCluster(spark).spread(parts).to_frame(spark_schema(table.schema))
 
 
 @cache
@@ -259,16 +228,3 @@ def _unpack(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
 def _summed(items: Iterator[Item]) -> Iterator[Item]:
     for first in items:
         yield reduce(add, items, first)
-
-
-def _whole_groups(batches: Iterator[pa.RecordBatch], key: str, schema: pa.Schema) -> Iterator[pa.Table]:
-    """Rows sorted by key, in tables that never part the rows of one key."""
-    held = schema.empty_table()
-    for table in chunks(batches, _REGROUPED_ROWS):
-        held = pa.concat_tables([held, table.cast(schema)])
-        last = pc.index(held[key], held[key][-1]).as_py()
-        if last and len(held) >= _REGROUPED_ROWS:
-            yield held.slice(0, last)
-            held = held.slice(last)
-    if len(held):
-        yield held

@@ -1,11 +1,14 @@
 """Ids and labels as text, from columns of any type."""
 
+from typing import Any
+
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from featsel.errors import FeatselError
 
+METADATA_KEY = "featsel"
 HAS_TEXT = r"(?U)\S"
 
 
@@ -25,26 +28,45 @@ def unless_blank(text: Column) -> Column:
     return F.when(text.rlike(HAS_TEXT), text)
 
 
-def content_id(content: Column, *tie_breaks: Column) -> Column:
+def content_id(content: Column, *tie_breaks: Column, numbered: bool = True) -> Column:
     """An id for rows that have no place in a file: a hash of the text, numbered where it repeats."""
     digest = F.substring(F.sha2(F.coalesce(content.cast("string"), F.lit("")), 256), 1, 16)
+    if not numbered:
+        return digest
     copy = F.row_number().over(Window.partitionBy(digest).orderBy(*tie_breaks, digest))
     return F.when(copy == 1, digest).otherwise(F.concat_ws("-", digest, copy))
 
 
-def count_unique_ids(frame: DataFrame) -> int:
-    """The number of rows, after refusing an `id` that is missing or repeated."""
-    copies = frame.groupBy("id").agg(F.count("*").alias("copies"))
+def column(name: str) -> Column:
+    """The column with exactly this name, whatever dots or backticks it holds."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def count_unique_ids(
+    frame: DataFrame, size: Column | None = None, argument: str = "id_col"
+) -> tuple[int, int]:
+    """The number of rows and the sum of their sizes, after refusing an `id` that is missing or repeated."""
+    sizes = F.sum(F.lit(0) if size is None else size).alias("size")
+    copies = frame.groupBy("id").agg(F.count("*").alias("copies"), sizes)
     wrong = (F.col("copies") > 1) | F.col("id").isNull()
-    rows, repeated, example = copies.agg(
-        F.sum("copies"), F.count_if(wrong), F.min(F.when(wrong, F.col("id")))
+    rows, total, repeated, example = copies.agg(
+        F.sum("copies"), F.sum("size"), F.count_if(wrong), F.min(F.when(wrong, F.col("id")))
     ).collect()[0]
+    derived = "`id_col='none'`" if argument == "id_col" else "`idCol=''`"
     if example is not None:
         raise FeatselError(
             f"Duplicate ids: {example[:80]!r} is on more than one row ({repeated:,} such ids in all). "
-            "Remove the repeats, name a unique column with --id-col, "
-            "or pass --id-col none to have ids derived."
+            f"Remove the repeats, name a unique column with `{argument}`, or pass {derived} to have ids derived."
         )
     if repeated:
-        raise FeatselError("Some rows have no id. Fill them in, or name another column with --id-col.")
-    return rows or 0
+        raise FeatselError(f"Some rows have no id. Fill them in, or name another column with `{argument}`.")
+    return rows or 0, total or 0
+
+
+def marked(value: Column, name: str, **facts: object) -> Column:
+    """A column that tells later stages something about itself."""
+    return value.alias(name, metadata={METADATA_KEY: facts})
+
+
+def marks(field: T.StructField) -> dict[str, Any]:
+    return (field.metadata or {}).get(METADATA_KEY, {})

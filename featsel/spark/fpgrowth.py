@@ -20,9 +20,8 @@ from featsel.engine.block import Block
 from featsel.errors import FeatselError
 from featsel.rules.counting import has_more_itemsets
 from featsel.rules.itemsets import Level, Search
-from featsel.spark.blocks import SparkBlocks
-from featsel.spark.session import parallelism, spark_schema, step
-from featsel.store.files import is_connect
+from featsel.spark.blocks import SparkBlocks, in_spark
+from featsel.spark.session import is_connect, parallelism, spark_schema, step
 
 _GUARD_DOCUMENTS = 20_000
 # In a sample, an itemset that is only just frequent can fall short by chance.
@@ -30,20 +29,20 @@ _SAMPLE_MARGIN = 0.9
 # With Java's default stack of 1 MB, a cold JVM gets through 200 terms and overflows on 300.
 _TERMS_PER_STACK_MB = 150
 _BASKETS = pa.schema({"items": pa.list_(pa.int32())})
-_REMEDY = " and --miner count"
+_REMEDY = " and `rules.miner='count'`"
 
 
-def fpgrowth_itemsets(search: Search) -> list[Level]:
+def fpgrowth_itemsets(spark: SparkSession, search: Search) -> list[Level]:
     from pyspark.ml.fpm import FPGrowth
 
-    spark = search.blocks.spark
-    assert spark is not None
     if is_connect(spark) and spark.version.startswith("3."):
-        raise FeatselError("Spark Connect 3.5 has no FPGrowth. Pass --max-body 1 or 2 with --miner count.")
+        raise FeatselError(
+            "Spark Connect 3.5 has no FPGrowth. Pass `rules.max_body=1` or 2 with `rules.miner='count'`."
+        )
     _guard_itemsets(search)
     _guard_stack(search, _stack_mb(spark))
     tables = search.blocks.map(lambda block: pa.table([block.term_lists()], _BASKETS))
-    baskets = tables.in_spark().to_frame(spark_schema(_BASKETS))
+    baskets = in_spark(tables).to_frame(spark_schema(_BASKETS))
     # Half a document below the threshold, so that MLlib's rounding up lands on it exactly.
     miner = FPGrowth(minSupport=(search.least - 0.5) / search.documents, numPartitions=4 * parallelism(spark))
     with step(spark, "mining itemsets with FPGrowth"):
@@ -76,7 +75,7 @@ def _guard_stack(search: Search, stack_mb: float) -> None:
     if longest > most:
         raise FeatselError(
             f"A document has {longest:,} frequent terms, and FPGrowth may overflow Java's stack past "
-            f"{most:,}. Raise --min-support, pass --max-body 1 or 2{_REMEDY}, or add "
+            f"{most:,}. Raise `rules.min_support`, pass `rules.max_body=1` or 2{_REMEDY}, or add "
             f"-Xss{max(64, 2 * longest // _TERMS_PER_STACK_MB)}m to spark.executor.extraJavaOptions "
             "(in local mode, spark.driver.extraJavaOptions)."
         )

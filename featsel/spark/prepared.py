@@ -1,11 +1,12 @@
 """A tokenised corpus on disk."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from featsel.settings import InputSettings
+from featsel.spark.storage import store_at, stored_frame, write_frame
 from featsel.store import owned
 from featsel.store.versions import Store, Version
 from featsel.text.terms import TextRules
@@ -25,38 +26,30 @@ def save(
 ) -> None:
     """`aliases` gives the source's names for `text`, `label` and `id`, so that the same flags still work."""
     with store.draft(replaces) as draft:
-        folder = draft.write_frame("documents", documents)
-        schema = documents.schema.jsonValue()
+        folder, schema = write_frame(draft, "documents", documents), documents.schema.jsonValue()
         draft.publish(
-            {
-                "text": asdict(rules),
-                "documents": folder,
-                "schema": schema,
-                "aliases": aliases,
-                "ids_are_row_numbers": numbered,
-            }
+            text=rules, documents=folder, schema=schema, aliases=aliases, ids_are_row_numbers=numbered
         )
 
 
 def find(spark: SparkSession, path: str) -> Version | None:
-    store = Store.at(spark, path, KIND)
-    return store.open() if owned.is_ours(store.files, store.root, KIND) else None
-
-
-def frame(spark: SparkSession, version: Version) -> DataFrame:
-    return version.frame(
-        spark, [version.manifest["documents"]], T.StructType.fromJson(version.manifest["schema"])
+    store = store_at(spark, path, KIND)
+    entry = store.files.entry(store.root)
+    return (
+        store.open() if entry and entry.is_folder and owned.is_ours(store.files, store.root, KIND) else None
     )
 
 
-def rules_of(version: Version) -> TextRules:
-    return TextRules.from_json(version.manifest["text"])
+def frame(spark: SparkSession, version: Version) -> DataFrame:
+    return stored_frame(
+        spark, version, [version.manifest.documents], T.StructType.fromJson(version.manifest.schema)
+    )
 
 
 def options_for(version: Version, options: InputSettings) -> InputSettings:
     def is_alias(role: str, *names: str | None) -> bool:
         return [(name or "").casefold() for name in names] == [
-            name.casefold() for name in version.manifest["aliases"][role]
+            name.casefold() for name in version.manifest.aliases[role]
         ]
 
     return replace(

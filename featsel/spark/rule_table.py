@@ -19,7 +19,7 @@ from featsel.rules.counting import min_count
 from featsel.rules.mining import MIN_CONFIDENCE, MIN_SUPPORT, Itemsets, Rules, choose_miner
 from featsel.settings import RuleSettings
 from featsel.spark.blocks import frame_of
-from featsel.text.terms import TextRules, stem
+from featsel.text.terms import TextRules, terms_of
 from featsel.text.words import fold
 
 COLUMNS = ["head", "body", "support", "coverage", *RULE_MEASURES]
@@ -81,7 +81,7 @@ def _mined(corpus: Corpus, text: TextRules, settings: RuleSettings, only: RuleFi
 def _class_number(label: str, classes: tuple[str, ...]) -> int:
     if not classes:
         raise FeatselError(
-            "--class needs labels, and the input has none. Name their column with --label-col."
+            "--class needs labels, and the input has none. Name their column with `label_col`."
         )
     folded = [name.casefold() for name in classes]
     if label.strip().casefold() not in folded:
@@ -90,11 +90,11 @@ def _class_number(label: str, classes: tuple[str, ...]) -> int:
 
 
 def _term_number(word: str, corpus: Corpus, text: TextRules) -> int:
-    for term in (stem(pa.array([fold(word)]), text.language)[0].as_py(), fold(word)):
+    for term in (terms_of(pa.array([fold(word)]), text)[0].as_py(), fold(word)):
         if (number := pc.index(corpus.terms, term).as_py()) >= 0:
             return number
     raise FeatselError(
-        f"--head {word!r} is not a term: it is a stop word, or rarer than --min-df. Choose another."
+        f"--head {word!r} is not a term: it is a stop word, or rarer than `minDF`. Choose another."
     )
 
 

@@ -2,21 +2,46 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from weakref import WeakKeyDictionary
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark import StorageLevel
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from featsel.errors import executor_errors
 from featsel.settings import EngineSettings
-from featsel.store.files import is_connect
 
 _DESCRIPTION = "spark.job.description"
 _remote_slots: WeakKeyDictionary[SparkSession, int] = WeakKeyDictionary()
+
+
+def is_connect(spark: SparkSession) -> bool:
+    return ".connect." in type(spark).__module__
+
+
+def cached(frame: DataFrame, level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> DataFrame:
+    """Serverless platforms refuse to cache. There each pass computes the frame again."""
+    with suppress(PySparkException):
+        return frame.persist(level)
+    return frame
+
+
+def released(frame: DataFrame) -> None:
+    # The session may have stopped, or may refuse, and then there is nothing to release.
+    with suppress(Exception):
+        frame.unpersist()
+
+
+def checkpointed(frame: DataFrame) -> DataFrame:
+    """Cached and cut off from its plan, where the session can do that."""
+    with suppress(PySparkException, NotImplementedError):
+        return frame.localCheckpoint(eager=False)
+    return cached(frame)
 
 
 def parallelism(spark: SparkSession) -> int:
@@ -46,7 +71,7 @@ def runs_on_this_machine(spark: SparkSession) -> bool:
 
 
 def spark_schema(schema: pa.Schema) -> T.StructType:
-    return from_arrow_schema(schema)
+    return from_arrow_schema(schema, prefer_timestamp_ntz=True)
 
 
 @contextmanager

@@ -46,6 +46,6 @@ def _default_stop_words(language: str) -> list[str]:
             raise KeyError(language) from error
     except KeyError:
         log.warning(
-            "Spark has no stop list for %s, so no word is dropped. Give one with --stop-words.", language
+            "Spark has no stop list for %s, so no word is dropped. Give one with `stopWords`.", language
         )
         return []

@@ -8,12 +8,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
-from pyspark.sql import SparkSession
 
 from featsel.errors import FeatselError
 from featsel.streams import joined
@@ -37,6 +36,7 @@ class Files(ABC):
     """Paths are absolute, as `locate` returns them, and never patterns."""
 
     is_local = False
+    renames_folders = False  # in one step
 
     @abstractmethod
     def entry(self, path: str) -> Entry | None: ...
@@ -55,7 +55,7 @@ class Files(ABC):
 
     @abstractmethod
     def move(self, source: str, target: str) -> None:
-        """Put one file in the place of another. Unlike a folder's, this is atomic on object stores."""
+        """Put one file in the place of another. docs/stored-format.md says what holds on each store."""
 
     @abstractmethod
     def create(self, path: str, data: bytes) -> None:
@@ -73,6 +73,24 @@ class Files(ABC):
         partial = f"{posixpath.dirname(path)}/.partial-{uuid.uuid4().hex}"
         self.create(partial, data)
         self.move(partial, path)
+
+    def check_writable(self, path: str) -> None:
+        """Before the work starts, by making a file in the nearest folder that exists."""
+        folder = path
+        try:
+            while not (entry := self.entry(folder)) and folder.rstrip("/").count("/") > (
+                2 if "://" in folder else 0
+            ):
+                folder = folder.rpartition("/")[0] or "/"
+            if entry and not entry.is_folder:
+                if folder != path:
+                    raise NotADirectoryError(f"{folder} is a file")
+                folder = folder.rpartition("/")[0]
+            probe = f"{folder.rstrip('/')}/.partial-{uuid.uuid4().hex}"
+            self.create(probe, b"")
+            self.delete(probe)
+        except OSError as error:
+            raise unusable("write", path, error) from None
 
     def walk(self, folder: str) -> Iterator[Entry]:
         for child in self.children(folder):
@@ -94,7 +112,7 @@ class ArrowFiles(Files):
 
     def __init__(self, system: fs.FileSystem, prefix: str = "") -> None:
         self._system, self._prefix = system, prefix
-        self.is_local = not prefix
+        self.is_local = self.renames_folders = not prefix
 
     def _inner(self, path: str) -> str:
         return path.removeprefix(self._prefix)
@@ -150,101 +168,36 @@ class LocalFiles(ArrowFiles):
             yield from iter(lambda: stream.read(_PIECE), b"")
 
 
-class HadoopFiles(Files):
-    """Any scheme, with the credentials and mounts of the Spark session."""
-
-    def __init__(self, spark: SparkSession, path: str) -> None:
-        jvm: Any = spark._jvm
-        self._hadoop = jvm.org.apache.hadoop.fs
-        self._conf = spark._jsparkSession.sessionState().newHadoopConf()
-        self._system = self._hadoop.Path(path).getFileSystem(self._conf)
-
-    def qualified(self, path: str) -> str:
-        return self._system.makeQualified(self._hadoop.Path(path)).toString()
-
-    def entry(self, path: str) -> Entry | None:
-        if not self._system.exists(self._hadoop.Path(path)):
-            return None
-        status = self._system.getFileStatus(self._hadoop.Path(path))
-        return Entry(path, status.getLen(), status.isDirectory())
-
-    def children(self, folder: str) -> list[Entry]:
-        if not self._system.isDirectory(self._hadoop.Path(folder)):
-            return []
-        entries = [
-            Entry(status.getPath().toString(), status.getLen(), status.isDirectory())
-            for status in self._system.listStatus(self._hadoop.Path(folder))
-        ]
-        return sorted(entries, key=lambda entry: entry.path)
-
-    def pieces(self, path: str) -> Generator[bytes, None, None]:
-        stream = self._system.open(self._hadoop.Path(path))
-        try:
-            while piece := stream.readNBytes(_PIECE):
-                yield bytes(piece)
-        finally:
-            stream.close()
-
-    def delete(self, path: str) -> None:
-        self._system.delete(self._hadoop.Path(path), True)
-
-    def move(self, source: str, target: str) -> None:
-        old, new = self._hadoop.Path(source), self._hadoop.Path(target)
-        self._system.mkdirs(new.getParent())
-        if not self._system.exists(new) and self._system.rename(old, new):
-            return
-        # Only FileContext renames over an existing file.
-        options = SparkSession.active().sparkContext._gateway.new_array(  # type: ignore[union-attr]
-            self._hadoop.Options.Rename, 1
-        )
-        options[0] = self._hadoop.Options.Rename.OVERWRITE
-        self._hadoop.FileContext.getFileContext(new.toUri(), self._conf).rename(old, new, options)
-
-    def create(self, path: str, data: bytes) -> None:
-        stream = self._system.create(self._hadoop.Path(path), True)
-        try:
-            for start in range(0, len(data), _PIECE):
-                stream.write(data[start : start + _PIECE])
-        finally:
-            stream.close()
-
-
-def is_connect(spark: SparkSession) -> bool:
-    return ".connect." in type(spark).__module__
+def unusable(verb: str, path: str, error: Exception) -> FeatselError:
+    cause = str(error).strip().splitlines()[0][:300].rstrip(".")
+    if re.search("NoSuchBucket|NO_SUCH_BUCKET|UnknownStore|[Bb]ucket .*(not exist|not found)", cause):
+        return FeatselError(f"Cannot {verb} {path}: its bucket does not exist. Check the name, or create it.")
+    return FeatselError(f"Cannot {verb} {path}: {cause}. Check the path and its permissions.")
 
 
 def scheme_of(path: str) -> str:
     return found[1].lower() if (found := _SCHEME.match(path)) else ""
 
 
-def locate(spark: SparkSession | None, path: str | os.PathLike[str]) -> tuple[Files, str]:
-    """The file system of a path, and its absolute form. As in Spark, no scheme means fs.defaultFS."""
+def locate_without_spark(
+    path: str | os.PathLike[str], remedy: str = "Copy it to this machine"
+) -> tuple[Files, str]:
+    """The file system of a path, and its absolute form."""
     path = os.fspath(path)
     if not path:
         raise FeatselError("A path is empty. Give the name of a file or folder.")
-    scheme = scheme_of(path)
-    classic = spark is not None and not is_connect(spark)
-    if classic and not scheme:
-        conf = spark.sparkContext._jsc.hadoopConfiguration()  # type: ignore[union-attr]
-        scheme = scheme_of(conf.get("fs.defaultFS", "file:/"))
-    if scheme in ("", "file"):
+    if (scheme := scheme_of(path)) in ("", "file"):
         return LocalFiles(), os.path.abspath(os.path.expanduser(re.sub(r"^file:(//)?", "", path)))
+    path, host = path.rstrip("/"), urlsplit(path).netloc
     try:
-        if spark is not None and classic:
-            files = HadoopFiles(spark, path)
-            return files, files.qualified(path)
-        path = path.rstrip("/")
-        system, inner = fs.FileSystem.from_uri(
-            re.sub(r"^s3[an]:", "s3:", f"{scheme}://{urlsplit(path).netloc}/")
-        )
-        prefix = f"{scheme}://" if inner.strip("/") else f"{scheme}://{urlsplit(path).netloc}"
-        return ArrowFiles(system, prefix), path
+        system, inner = fs.FileSystem.from_uri(re.sub(r"^s3[an]:", "s3:", f"{scheme}://{host}/"))
+        files = ArrowFiles(system, f"{scheme}://" if inner.strip("/") else f"{scheme}://{host}")
+        files.entry(path)
     except (pa.ArrowException, OSError) as error:
-        cause, remedy = str(error), "Under Spark Connect the client must reach it too, through pyarrow"
-    except Exception as error:
-        cause = str(getattr(error, "java_exception", error))
-        remedy = f"Give Spark the Hadoop connector and settings for {scheme}://"
-    raise FeatselError(f"Cannot open {path}: {cause.splitlines()[0]}. {remedy}.")
+        raise FeatselError(
+            f"Cannot open {path}: {str(error).splitlines()[0][:300].rstrip('.')}. {remedy}."
+        ) from None
+    return files, path
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -19,7 +19,7 @@ def check_ours_or_free(files: Files, folder: str, kind: str) -> None:
     if files.children(folder) and not is_ours(files, folder, kind):
         raise FeatselError(
             f"{folder} holds files and is not a featsel {kind} folder, so it is left alone, "
-            "even with --overwrite. Choose a new or empty folder."
+            "even with `overwrite()`. Choose a new or empty folder."
         )
 
 
@@ -31,7 +31,7 @@ def claim(files: Files, folder: str, kind: str) -> None:
 
 
 def already_exists(path: str) -> FeatselError:
-    return FeatselError(f"{path} already exists. Pass --overwrite to replace it, or choose another path.")
+    return FeatselError(f"{path} already exists. Pass `overwrite()` to replace it, or choose another path.")
 
 
 def not_shared(path: str) -> FeatselError:

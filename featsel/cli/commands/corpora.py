@@ -4,27 +4,37 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 
 from featsel.arrays import PLACES
-from featsel.cli.commands.stages import selection_params, stage_input, text_params
-from featsel.cli.run import Run, documents_of
+from featsel.cli.commands.stages import (
+    documents_of,
+    read_some,
+    result_of,
+    rules_of,
+    selection_params,
+    text_params,
+)
+from featsel.cli.run import Run
 from featsel.cli.terminal import say, show_table
 from featsel.engine.corpus import encode_corpus
-from featsel.settings import BOOSTED_METHODS, MAX_TERMS
+from featsel.settings import MAX_TERMS, STEPWISE_METHODS
 from featsel.spark import prepared
-from featsel.spark.blocks import frame_of
+from featsel.spark.blocks import frame_of, tables_of
 from featsel.spark.ml.extractor import TermExtractor
 from featsel.spark.ml.selector import TermSelector
 from featsel.spark.rule_table import RuleFilter, rule_frame
+from featsel.spark.session import cached, released
 from featsel.store.versions import new_token
 
 _SHOWN = 10
 
 
 def prepare(run: Run) -> None:
-    store, options = run.store(run.arguments.output, prepared.KIND), run.settings.input
+    store = run.store(run.arguments.output, prepared.KIND)
     replaces = store.check_writable(run.arguments.overwrite)
-    reading = run.read_some(run.arguments.input, everything=True, keep_empty=True, outputs=[store.root])
-    rules = run.text_rules(reading)
-    extractor = TermExtractor(outputCol=prepared.TERMS, wordsCol=prepared.WORDS, **text_params(rules))
+    reading = read_some(run, run.arguments.input, everything=True, keep_empty=True, outputs=[store.root])
+    rules, options = rules_of(run, reading, is_the_papers=False), reading.loaded.options
+    extractor = TermExtractor(
+        outputCol=prepared.TERMS, wordsCol=prepared.WORDS, tokeniser=rules.tokeniser, **text_params(rules)
+    )
     aliases = {
         "text": list(options.text_cols),
         "label": [options.label_from_path or options.label_col or "label"],
@@ -38,16 +48,13 @@ def prepare(run: Run) -> None:
 
 
 def rank(run: Run) -> None:
-    result = run.result()
-    reading = run.read_some(run.arguments.input, outputs=[result.path])
-    rules, method = run.text_rules(reading), run.settings.selection.method
-    frame, input_col = stage_input(reading, rules)
-    params = selection_params(run, rules, input_col)
-    params["settings"]["concepts.class_share"] = 0  # it has no bearing on the order of terms
-    if not (method in BOOSTED_METHODS or (method == "auto" and reading.has_labels)):
+    result = result_of(run)
+    reading = read_some(run, run.arguments.input, outputs=[result.path])
+    params, method = selection_params(run, reading), run.settings.selection.method
+    if not (method in STEPWISE_METHODS or (method == "auto" and reading.has_labels)):
         params["settings"].setdefault("selection.features", MAX_TERMS)
     with run.stage("ranking"):
-        features = TermSelector(**params).fit(frame).features
+        features = TermSelector(**params).fit(reading.frame).features
         rows = [
             (place, f["term"], f["word"], round(f["score"], PLACES)) for place, f in enumerate(features, 1)
         ]
@@ -59,23 +66,23 @@ def rank(run: Run) -> None:
 
 
 def rules(run: Run) -> None:
-    arguments, settings, result = run.arguments, run.settings, run.result()
-    reading = run.read_some(arguments.input, outputs=[result.path])
-    text, only = run.text_rules(reading), RuleFilter(arguments.head or [], arguments.label, arguments.words)
+    arguments, settings, result = run.arguments, run.settings, result_of(run)
+    reading = read_some(run, arguments.input, outputs=[result.path])
+    text, only = rules_of(run, reading), RuleFilter(arguments.head or [], arguments.label, arguments.words)
     with run.stage("mining"):
-        corpus = encode_corpus(documents_of(reading), text, settings)
+        corpus = encode_corpus(tables_of(documents_of(reading), settings.engine), text, settings)
         try:
             found = rule_frame(run.spark, corpus, text, settings.rules, only)
         finally:
             corpus.blocks.release()
     with run.stage("writing"):
-        found = found.persist()
+        found = cached(found)
         try:
             order = [F.col("rule_ig").desc(), F.col("head"), F.col("body")]
             result.write(found, order, found.columns, arguments.overwrite)
             count, best = found.count(), found.orderBy(*order).head(_SHOWN)
         finally:
-            found.unpersist()
+            released(found)
     run.record["counts"] = {"rules": count}
     if best:
         show_table(found.columns, [(row[0], " ".join(row[1]), *row[2:]) for row in best])

@@ -5,13 +5,16 @@ import io
 import tempfile
 from importlib import resources
 
-from featsel.cli.commands.models import fit_model, show_features
-from featsel.cli.commands.retrieve import show_results, write_results
+from featsel.cli.commands.batch import write_results
+from featsel.cli.commands.inspect import show_features
+from featsel.cli.commands.models import fit_model
+from featsel.cli.commands.retrieve import show_results
+from featsel.cli.commands.stages import read_any
 from featsel.cli.run import Run
 from featsel.cli.terminal import say
-from featsel.spark.ml.persistence import KIND
 from featsel.spark.results import ResultPath
 from featsel.store import owned
+from featsel.store.models import KIND
 
 _SAMPLES = ("tickets.csv", "new_tickets.csv")
 _FEATURES = 12
@@ -50,10 +53,10 @@ def _demo(run: Run, output: str) -> None:
     texts = [row["text"] for row in csv.DictReader(io.StringIO(samples["new_tickets.csv"].decode()))]
     show_results(run, stored, texts[:_SHOWN_QUERIES])
     if run.arguments.output:
-        queries = run.read(
-            files.for_spark(f"{folder}/new_tickets.csv"), {"input.keep_cols": ()}, keep_empty=True
+        queries = read_any(
+            run, files.for_spark(f"{folder}/new_tickets.csv"), {"input.keep_cols": ()}, keep_empty=True
         )
-        write_results(run, model, queries.frame, ResultPath(files, f"{folder}/results.csv"))
+        write_results(run, model, queries.frame, queries.used, ResultPath(files, f"{folder}/results.csv"))
     say()
     say("With your own data:")
     say("  featsel fit tickets.csv --model model --keep-col resolution")

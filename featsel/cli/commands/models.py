@@ -1,39 +1,53 @@
-"""`fit`, `add` and `inspect`."""
+"""`fit`, `add`, `remove` and `duplicates`."""
 
-import json
 from typing import Any
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from featsel.cli.commands.stages import read_for, selection_params, stage_input, stored_model, with_cases
+from featsel.cli.commands.stages import (
+    check_encoder,
+    read_any,
+    read_like,
+    read_some,
+    result_of,
+    selection_params,
+    stored_columns,
+    stored_model,
+)
 from featsel.cli.run import Run
-from featsel.cli.terminal import say, show_table
+from featsel.cli.terminal import say
 from featsel.errors import FeatselError
+from featsel.formats.parsing import format_of
+from featsel.formats.records import name_key
 from featsel.progress import log
-from featsel.spark.cases import CaseBase
-from featsel.spark.ml.persistence import KIND, read_vocabulary
-from featsel.spark.ml.retriever import CaseRetriever, CaseRetrieverModel
-from featsel.spark.results import column
-from featsel.store.versions import Store, new_token
+from featsel.spark.columns import column
+from featsel.spark.ml.case_model import CaseRetrieverModel
+from featsel.spark.ml.retriever import CaseRetriever
+from featsel.spark.session import cached, released
+from featsel.spark.storage import reading_stored
+from featsel.store.models import KIND
+from featsel.store.versions import Store, Version, new_token
 
 
 def fit(run: Run) -> None:
     model = fit_model(run, run.arguments.input, run.store(run.arguments.model, KIND))
-    method, features = model._vocabulary.method, len(model._vocabulary.features)
+    vocabulary = model._model.vocabulary
     say(
-        f"Fitted {method}: {features:,} features and {model.numCases:,} cases, "
+        f"Fitted {vocabulary.method}: {len(vocabulary.features):,} features and {model.numCases:,} cases, "
         f"stored in {run.arguments.model}"
     )
 
 
 def fit_model(run: Run, source: str, store: Store) -> CaseRetrieverModel:
     replaces = store.check_writable(run.arguments.overwrite)
-    reading = run.read_some(source, outputs=[store.root])
-    rules = run.text_rules(reading)
-    frame, input_col = stage_input(reading, rules)
+    check_encoder(run)
+    reading = read_some(run, source, outputs=[store.root])
+    stage = CaseRetriever(keepCols=reading.kept, **selection_params(run, reading))
+    stage.setParams(embeddingsFrom=store.files.for_spark(store.root) if replaces else None)
     with run.stage("fitting"):
-        model = CaseRetriever(keepCols=reading.kept, **selection_params(run, rules, input_col)).fit(frame)
-    vocabulary = model._vocabulary
+        model = stage.fit(reading.frame)
+    vocabulary = model._model.vocabulary
     run.record["counts"] = {
         "features": len(vocabulary.features),
         "terms": len(vocabulary.terms),
@@ -46,45 +60,109 @@ def fit_model(run: Run, source: str, store: Store) -> CaseRetrieverModel:
 
 def add(run: Run) -> None:
     model, version = stored_model(run, run.arguments.model)
-    with with_cases(run, model, version) as model:
-        cases, stored = model._cases, model.getOrDefault("settings") or {}
-        kept = {"input.keep_cols": stored.get("input.keep_cols", cases.kept)}
-        reading = read_for(run, model, kept, known_labels=cases.labels, outputs=[version.store.root])
-        if cases.labels and reading.used and not reading.has_labels:
-            log.warning("The new cases have no labels: they can be retrieved, but do not vote")
-        frame, input_col = stage_input(reading, model._rules)
-        renamed = {old: column(new) for old, new in zip(cases.kept, reading.kept, strict=True) if old != new}
-        with run.stage("encoding"):
-            model.setParams(inputCol=input_col)
-            new = model._as_cases(frame.withColumns(renamed) if renamed else frame, cases.kept)
-            if reading.ids_are_row_numbers and not run.arguments.overwrite:
-                _refuse_other_rows(cases, new)
-            grown = model._joined_by(new)
-        replaced = cases.count + new.count - grown.numCases
-        run.record["counts"] = {"added": new.count - replaced, "replaced": replaced}
-        # This run's column names and settings are not the model's.
-        grown._paramMap = {}
-        _save(run, grown._with_params(version.manifest["params"]), version.store, version.number)
+    cases, stored = model._cases, stored_columns(version)
+    kept = {"input.keep_cols": stored.get("input.keep_cols", cases.kept.names)}
+    reading = read_like(
+        run, run.arguments.input, stored, kept, known_labels=cases.labels, outputs=[version.store.root]
+    )
+    renamed = {
+        old: column(new) for old, new in zip(cases.kept.names, reading.kept, strict=True) if old != new
+    }
+    frame = reading.frame.withColumns(renamed) if renamed else reading.frame
+    with run.stage("adding"), reading_stored(version):
+        grown = model.add(frame, overwrite=run.arguments.overwrite or not reading.ids_are_row_numbers)
+    added = grown.numCases - model.numCases
+    run.record["counts"] = {"added": added, "replaced": reading.used - added}
+    _save_change(run, grown, version)
     say(
-        f"Added {new.count - replaced:,} cases and replaced {replaced:,}; "
-        f"{run.arguments.model} now has {grown.numCases:,}"
+        f"Added {added:,} cases and replaced {reading.used - added:,}; {run.arguments.model} now has {grown.numCases:,}"
     )
 
 
-def _refuse_other_rows(cases: CaseBase, new: CaseBase) -> None:
-    """Each night's tickets.csv has a row 1, and it is not last night's."""
-    theirs = new.frame.select("id", F.struct("terms", "excerpt").alias("new"))
-    clash = (
-        cases.frame.join(theirs, "id")
-        .where(F.struct("terms", "excerpt") != F.col("new"))
-        .select("id")
-        .head(1)
+def remove(run: Run) -> None:
+    arguments = run.arguments
+    if not (arguments.input or arguments.ids or arguments.purge):
+        raise FeatselError("Say which cases to remove, with --id or with a file of ids.")
+    model, version = stored_model(run, arguments.model)
+    ids, asked = _ids(run, version)
+    with run.stage("removing"), reading_stored(version):
+        smaller = model.remove(ids, purge=arguments.purge)
+    removed = model.numCases - smaller.numCases
+    if removed < asked:
+        log.warning("%s of the %s ids are not in the model", f"{asked - removed:,}", f"{asked:,}")
+    run.record["counts"] = {"removed": removed, "unknown": asked - removed}
+    if removed or arguments.purge:
+        _save_change(run, smaller, version)
+    if arguments.purge:
+        # Even the name of the file may say whose cases these were.
+        arguments.input, run.record["inputs"], run.reporter.notices = None, {}, []
+    say(f"Removed {removed:,} cases; {arguments.model} now has {smaller.numCases:,}")
+    if arguments.purge:
+        say("Old versions, run records and unused words are erased. Learnt weights stay until the next fit.")
+
+
+def _ids(run: Run, version: Version) -> tuple[DataFrame | set[str], int]:
+    """The ids to remove, and how many there are."""
+    path, listed = run.arguments.input, {name.strip() for name in run.arguments.ids}
+    if not path:
+        return listed, len(listed)
+    names = [
+        run.given.get("input.id_col") or stored_columns(version).get("input.id_col") or "id",
+        "id",
+        "case_id",
+    ]
+    files, located = (None, path) if path.startswith("table:") else run.locate(path)
+    entry = files and files.entry(located)
+    if (
+        entry
+        and not entry.is_folder
+        and format_of(entry.name) in (None, "csv")
+        and not entry.name.endswith((".gz", ".bz2"))
+    ):
+        lines = [
+            line.strip().strip('"') for line in run.side_file(path, "INPUT").splitlines() if line.strip()
+        ]
+        if not any(set(line) & set(",;\t|") for line in lines[:5]):
+            listed |= set(lines[1:] if lines and name_key(lines[0]) in map(name_key, names) else lines)
+            return listed, len(listed)
+    errors = []
+    for name in dict.fromkeys(names):
+        roles: dict[str, Any] = {"input.text_cols": [name], "input.id_col": "none", "input.label_col": "none"}
+        try:
+            ids = read_any(run, path, roles).frame.select(F.trim("text").alias("id"))
+        except FeatselError as error:
+            if error._argument != "text_col":
+                raise
+            errors.append(str(error).partition(". Name one")[0])
+        else:
+            ids = ids.union(run.spark.createDataFrame([(name,) for name in listed], "id string")).distinct()
+            return ids, ids.count()
+    raise FeatselError(f"{errors[0]}. Name the column of ids with --id-col.")
+
+
+def duplicates(run: Run) -> None:
+    result = result_of(run, run.arguments.model)
+    model, version = stored_model(run, run.arguments.model)
+    with run.stage("finding duplicates"), reading_stored(version):
+        found = cached(model.duplicates())
+        try:
+            rows, groups = found.agg(F.count("*"), F.coalesce(F.max("group"), F.lit(0))).collect()[0]
+            later = F.col("case_id") != F.col("first_id")
+            order = [F.col("group"), F.struct(later, -F.col("similarity"), F.col("case_id"))]
+            result.write(found, order, found.columns, run.arguments.overwrite, rows)
+        finally:
+            released(found)
+    run.record["counts"] = {"groups": groups, "rows": rows, "cases": model.numCases}
+    say(
+        f"Wrote {groups:,} groups, which hold {rows:,} of the {model.numCases:,} cases, to {run.arguments.output}"
     )
-    if clash:
-        raise FeatselError(
-            f"The model has a different case under the derived id {clash[0][0]!r}, from a file of the same "
-            "name. Name a column of ids with --id-col, rename the file, or pass --overwrite to replace them."
-        )
+
+
+def _save_change(run: Run, model: CaseRetrieverModel, version: Version) -> None:
+    # This run's column names and settings are not the model's.
+    model._paramMap = {}
+    with reading_stored(version):
+        _save(run, model._with_params(version.manifest.params), version.store, version.number)
 
 
 def _save(run: Run, model: CaseRetrieverModel, store: Store, replaces: int) -> None:
@@ -92,46 +170,3 @@ def _save(run: Run, model: CaseRetrieverModel, store: Store, replaces: int) -> N
         model._store(run.spark, store, replaces)
     run.record["counts"]["cases"] = model.numCases
     run.record_path = f"{store.root}/runs/{new_token()}-{run.arguments.command}.json"
-
-
-def inspect(run: Run) -> None:
-    version = run.store(run.arguments.model, KIND).open()
-    vocabulary, rules = read_vocabulary(version)
-    cases, blend = version.manifest.get("cases", {}), vocabulary.blend
-    version.parts(cases.get("segments", []))
-    facts = {
-        "method": vocabulary.method,
-        "format_version": version.manifest["format_version"],
-        "language": rules.language,
-        "terms": len(vocabulary.terms),
-        "classes": vocabulary.classes,
-        "cases": cases.get("count", 0),
-        "kept_columns": cases.get("kept", []),
-        "share": blend and blend.share,
-        "class_share": blend and blend.class_share,
-        "features": vocabulary.described(),
-    }
-    if run.arguments.json:
-        print(json.dumps(facts, indent=1))
-        return
-    say(
-        f"{vocabulary.method}: {len(vocabulary.features):,} features, {len(vocabulary.terms):,} terms, "
-        f"{len(vocabulary.classes):,} classes, {facts['cases']:,} cases"
-    )
-    show_features(vocabulary.described())
-
-
-def show_features(features: list[dict[str, Any]]) -> None:
-    rows = [
-        (
-            rank,
-            f["word"],
-            f["class"],
-            f["score"],
-            ", ".join(" with ".join(rule["words"]) for rule in f["rules"]),
-        )
-        for rank, f in enumerate(features, 1)
-    ]
-    headings = ("#", "word", "class", "score", "rules: also on for")
-    shown = [at for at in range(len(headings)) if any(row[at] not in (None, "") for row in rows)]
-    show_table([headings[at] for at in shown], [[row[at] for at in shown] for row in rows])

@@ -1,24 +1,25 @@
 """The stage that turns text into terms."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.ml import Transformer
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from featsel.engine.corpus import words_of
 from featsel.errors import FeatselError
-from featsel.spark.ml.inputs import METADATA_KEY, field_of
+from featsel.spark.columns import column, marked
+from featsel.spark.ml.inputs import check_frame, field_of
 from featsel.spark.ml.params import TextParams, param
 from featsel.spark.ml.persistence import StoredStage
-from featsel.spark.results import column
 from featsel.spark.stop_words import text_rules
-from featsel.text.terms import TextRules, term_lists
+from featsel.store.versions import Version
+from featsel.text.terms import term_lists
+from featsel.text.words import words_of
 
 _LISTS = T.StructType([T.StructField(name, T.ArrayType(T.StringType())) for name in ("terms", "words")])
 
@@ -37,27 +38,30 @@ class TermExtractor(Transformer, TextParams, StoredStage):
     _defaults: Mapping[str, Any] = {"inputCol": "text", "outputCol": "terms", "wordsCol": "words"}
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
+        check_frame(dataset)
         rules = text_rules(self._get("language"), self._get("stopWords"))
-        text = column(field_of(dataset, self._get("inputCol"), "inputCol").name).cast("string")
+        rules = replace(rules, tokeniser=self._get("tokeniser") or 2)
+        source = field_of(dataset, self._get("inputCol"), "inputCol").name
+        text = column(source).cast("string")
         terms, words = self._get("outputCol"), self._get("wordsCol")
         check_new(dataset, terms, "outputCol")
         check_new(dataset, words, "wordsCol")
 
         def extract(texts: pd.Series) -> pd.DataFrame:
-            found = words_of(pa.array(texts, pa.string()))
+            found = words_of(pa.array(texts, pa.string()), rules.tokeniser)
             return pd.DataFrame(
                 {"terms": term_lists(found, rules).to_pandas(), "words": found.to_lists().to_pandas()}
             )
 
         lists = F.pandas_udf(extract, _LISTS)(text)  # type: ignore[call-overload]
-        return dataset.select(
-            "*", described(lists["terms"], terms, words, rules), lists["words"].alias(words)
-        )
+        # Later stages learn from these where the text and its words are, and how they become terms.
+        facts = {name: getattr(rules, name) for name in ("language", "stop_words", "own_list", "tokeniser")}
+        facts |= {"words": words, "text": source, "is_fixed": bool(self._get("tokeniser"))}
+        return dataset.select("*", marked(lists["terms"], terms, **facts), lists["words"].alias(words))
 
-
-def described(value: Column, name: str, words: str, rules: TextRules) -> Column:
-    """A column that tells later stages where its words are and how they become terms."""
-    return value.alias(name, metadata={METADATA_KEY: {**asdict(rules), "words": words}})
+    def _restored(self, version: Version) -> "TermExtractor":
+        super()._restored(version)
+        return self.setParams(tokeniser=1) if version.manifest.format_version == 1 else self
 
 
 def check_new(dataset: DataFrame, name: str, param_name: str) -> None:

@@ -1,31 +1,39 @@
 """Params of the stages. Those that mirror a setting take their default and their checks from it."""
 
+import os
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.sql import DataFrame
 
 from featsel.errors import FeatselError, suggestion
-from featsel.settings import KEYS, Settings, checked
+from featsel.formats.decoding import decode
+from featsel.selection.learning import rules_for
+from featsel.settings import KEYS, SETTING_PARAMS, Settings, checked, given_by
+from featsel.spark.columns import marks
+from featsel.spark.ml.inputs import Content
 from featsel.spark.stop_words import text_rules
+from featsel.spark.storage import locate
+from featsel.text.phrases import entries_of
 from featsel.text.terms import TextRules
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 def param(name: str, doc: str, convert: Callable[[Any], Any] = TypeConverters.toString) -> Param:
     return Param(Params._dummy(), name, doc, lambda value: None if value is None else convert(value))
 
 
-SETTING_PARAMS = {
-    "language": "text.language",
-    "minDF": "text.min_df",
-    "method": "selection.method",
-    "numFeatures": "selection.features",
-    "threshold": "selection.threshold",
-    "k": "retrieval.k",
-}
+def _path_or_lines(value: Any) -> str | list[str]:
+    return (
+        os.fspath(value) if isinstance(value, str | os.PathLike) else TypeConverters.toListString(list(value))
+    )
 
 
-def _setting_param(name: str, doc: str) -> Param:
+def setting_param(name: str, doc: str) -> Param:
     return param(name, doc, lambda value: checked(SETTING_PARAMS[name], value))
 
 
@@ -52,7 +60,7 @@ class Stage(Params):
                 setattr(cls, f"set{title}", lambda self, value, name=name: self.setParams(**{name: value}))
                 setattr(cls, f"get{title}", lambda self, name=name: self.getOrDefault(name))
 
-    def setParams(self, **params: Any) -> Self:
+    def setParams(self, **params: Any) -> "Self":
         for name in params:
             if not self.hasParam(name):
                 names = [known.name for known in self.params]
@@ -65,15 +73,16 @@ class Stage(Params):
     def _given(self) -> dict[str, Any]:
         return {known.name: value for known, value in self._paramMap.items()}
 
+    def _given_settings(self) -> dict[str, Any]:
+        return given_by(self._given())
+
     def _settings(self) -> Settings:
-        named = {
-            SETTING_PARAMS[n]: v for n, v in self._given().items() if n in SETTING_PARAMS and v is not None
-        }
-        return Settings().updated({**(self._get("settings") or {}), **named})
+        return Settings().updated(self._given_settings())
 
 
 class TextParams(Stage):
-    language = _setting_param("language", "language of the stemmer and the stop list, or 'none'")
+    language = setting_param("language", "language of the stemmer and the stop list, or 'none'")
+    tokeniser = setting_param("tokeniser", "1 is the papers'; 2 also reads numbers, identifiers and accents")
     stopWords = param(
         "stopWords", "words to drop; unset means Spark's list for the language", TypeConverters.toListString
     )
@@ -90,22 +99,64 @@ class InputParams(Stage):
 
 class SelectionParams(TextParams, InputParams):
     labelCol = param("labelCol", "the column of labels, of any type; unset means 'label' if there is one")
-    method = _setting_param(
-        "method", "the selection method; 'auto' is concepts with labels and tfidf without"
+    method = setting_param(
+        "method",
+        "the selection method; 'auto' is concepts with labels, and without them tfidf or, for cases, themes",
     )
-    numFeatures = _setting_param("numFeatures", "how many features to select")
-    threshold = _setting_param("threshold", "select every term with at least this score instead")
-    minDF = _setting_param("minDF", "the fewest documents that a term must occur in")
+    numFeatures = setting_param("numFeatures", "how many features to select")
+    threshold = setting_param("threshold", "select every term with at least this score instead")
+    minDF = setting_param("minDF", "the fewest documents that a term must occur in")
 
-    def _text_rules(self) -> TextRules:
-        return text_rules(self._settings().text.language, self._get("stopWords"))
+    synonyms = param("synonyms", "lines in Solr's format, or the path of a file of them", _path_or_lines)
+    ban = param(
+        "ban", "words and phrases that are never features or reasons, or a file's path", _path_or_lines
+    )
+
+    def _text_rules(self, dataset: DataFrame, content: Content, is_the_papers: bool) -> TextRules:
+        settings = self._settings()
+        if content.are_terms:
+            return self._with_lists(dataset, TextRules())
+        rules = content.rules or text_rules(settings.text.language, self._get("stopWords"))
+        rules = rules_for(
+            replace(rules, drops_quotes=marks(content.field).get("is_mail", False)), settings, is_the_papers
+        )
+        return self._with_lists(dataset, replace(rules, tokeniser=content.tokeniser or rules.tokeniser))
+
+    def _with_lists(self, dataset: DataFrame, rules: TextRules) -> TextRules:
+        def lines(name: str) -> tuple[str, ...]:
+            given = self._get(name) or self._settings().get(f"text.{name}") or ()
+            if not isinstance(given, str):
+                return tuple(given)
+            files, path = locate(None if os.path.isfile(given) else dataset.sparkSession, given)
+            if not (entry := files.entry(path)) or entry.is_folder:
+                raise FeatselError(
+                    f"The `{name}` file {given} does not exist. Give a path, or a list of lines."
+                )
+            return tuple(decode(files.read(path), given).splitlines())
+
+        rules = replace(
+            rules, synonyms=lines("synonyms") or rules.synonyms, banned=lines("ban") or rules.banned
+        )
+        entries_of(rules)
+        return rules
 
 
 class RetrievalParams(InputParams):
     idCol = param(
         "idCol", "the column of unique ids; unset means 'id' if there is one, else a hash of the text"
     )
-    k = _setting_param("k", "how many cases to retrieve for each query")
+    k = setting_param("k", "how many cases to retrieve for each query")
+    titleCol = param(
+        "titleCol", "the column of titles; unset means one named like a title, or a short first line"
+    )
+    timeCol = param("timeCol", "the column of times, by which nearer cases rank higher")
+    same = setting_param("same", "kept columns in which a case must have the query's value")
+    where = setting_param(
+        "where", "values that a case must have, as a dict from kept column to value or values"
+    )
+    older = setting_param("older", "whether a query sees only the cases that are not newer than itself")
+    excludeSelf = setting_param("excludeSelf", "whether to leave out the case that has the query's id")
+    minSimilarity = setting_param("minSimilarity", "leave out the cases that are less similar than this")
     explain = param("explain", "whether to add the column 'matched'", TypeConverters.toBoolean)
     excerpts = param(
         "excerpts", "whether to add the column 'excerpt', the start of the case", TypeConverters.toBoolean

@@ -2,11 +2,9 @@
 
 from collections import deque
 from collections.abc import Mapping
-from functools import partial
-from typing import Any, Self
+from typing import Any
 from weakref import WeakValueDictionary
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.ml import Estimator, Model
@@ -15,20 +13,21 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from featsel.engine.corpus import encode_corpus
-from featsel.progress import log
-from featsel.selection.methods import resolve_method, select
-from featsel.selection.training import wants_phrases
-from featsel.settings import MAX_TERMS
-from featsel.similarity.spaces import unit_vectors
+from featsel.engine.corpus import Encoder
+from featsel.fitting import Plan
+from featsel.selection.learning import learn_vocabulary, note_shortfall
+from featsel.selection.methods import feature_vectors
+from featsel.spark.blocks import tables_of
+from featsel.spark.columns import METADATA_KEY, column, marks
 from featsel.spark.ml.extractor import check_new
-from featsel.spark.ml.inputs import METADATA_KEY, content_of, optional_text, text_or_null
+from featsel.spark.ml.inputs import check_frame, content_of, optional_text, text_or_null
 from featsel.spark.ml.params import InputParams, SelectionParams, param
-from featsel.spark.ml.persistence import StoredStage, read_vocabulary, write_vocabulary
-from featsel.spark.results import column
+from featsel.spark.ml.persistence import StoredStage
 from featsel.spark.session import step
+from featsel.store.models import read_vocabulary, write_learnt
 from featsel.store.versions import Draft, Version
 from featsel.text.terms import TextRules
+from featsel.text.texts import Analysis
 from featsel.vocabulary import Vocabulary
 
 _OUTPUT_DOC = "the new column of feature vectors"
@@ -56,39 +55,40 @@ class TermSelector(Estimator, SelectionParams, StoredStage):
     _defaults: Mapping[str, Any] = {"outputCol": "features"}
 
     def _fit(self, dataset: DataFrame) -> "TermSelectorModel":
-        return TermSelectorModel._of(*learn(self, dataset))._with_params(self._given())
+        check_frame(dataset)
+        settings, content = self._settings(), content_of(dataset, self._get("inputCol"))
+        labels = optional_text(dataset, self._get("labelCol"), "label")
+        plan = Plan.of(self._given_settings(), labels is not None, without_labels="tfidf")
+        rules = self._text_rules(dataset, content, plan.similarity != "words")
+        # Ids only seed samples here, so rows without one make do with a hash of their text.
+        ids = text_or_null(optional_text(dataset, None, "id"))
+        ids = F.coalesce(ids, F.xxhash64(column(content.field.name)).cast("string"))
+        documents = dataset.select(ids.alias("id"), text_or_null(labels).alias("label"), content.column)
+        phrases = plan.similarity == "concepts" and not content.are_terms
+        with step(dataset.sparkSession, f"fitting {plan.method}"):
+            vocabulary = learn_vocabulary(
+                tables_of(documents, settings.engine), rules, plan.method, settings, phrases
+            )
+        note_shortfall(vocabulary, settings)
+        return TermSelectorModel._of(vocabulary, rules)._with_params(self._given())
 
 
-def learn(stage: SelectionParams, dataset: DataFrame) -> tuple[Vocabulary, TextRules]:
-    settings, content = stage._settings(), content_of(dataset, stage._get("inputCol"))
-    labels = optional_text(dataset, stage._get("labelCol"), "label")
-    method, rules = resolve_method(settings, labels is not None), content.rules_to_fit(stage._text_rules())
-    # Ids only seed samples here, so rows without one make do with a hash of their text.
-    ids = optional_text(dataset, stage._get("idCol") if stage.hasParam("idCol") else None, "id")
-    ids = F.coalesce(text_or_null(ids), F.xxhash64(column(content.field.name)).cast("string"))
-    documents = dataset.select(ids.alias("id"), text_or_null(labels).alias("label"), content.column)
+class TermSelectorModel(Model, InputParams, StoredStage):
+    """Adds a sparse vector with one entry for each feature. It never reads a label.
 
-    with step(dataset.sparkSession, f"fitting {method}"):
-        phrases = None if content.are_terms else partial(wants_phrases, method, settings=settings)
-        corpus = encode_corpus(documents, rules, settings, phrases)
-        try:
-            vocabulary = select(corpus, method, settings)
-        finally:
-            corpus.blocks.release()
-    wanted = settings.selection.features
-    if len(vocabulary.features) < wanted < MAX_TERMS and settings.selection.threshold is None:
-        log.warning(
-            "There are terms for only %d of the %d features asked for", len(vocabulary.features), wanted
-        )
-    return vocabulary, rules
+    An entry is 1 where the feature's term or one of its rules is present. For `concepts` it counts
+    the concept's terms, for `themes` it weighs them, and for `tfidf` the vector is the unit TF-IDF
+    vector over all terms.
+    """
 
+    outputCol = param("outputCol", _OUTPUT_DOC)
+    _defaults: Mapping[str, Any] = {"outputCol": "features"}
 
-class FittedStage(Model, InputParams, StoredStage):
     _vocabulary: Vocabulary
     _rules: TextRules
 
     @classmethod
-    def _of(cls, vocabulary: Vocabulary, rules: TextRules) -> Self:
+    def _of(cls, vocabulary: Vocabulary, rules: TextRules) -> "TermSelectorModel":
         model = cls()
         model._vocabulary, model._rules = vocabulary, rules
         return model
@@ -99,37 +99,26 @@ class FittedStage(Model, InputParams, StoredStage):
         return self._vocabulary.described()
 
     def _write_data(self, draft: Draft) -> dict[str, Any]:
-        return write_vocabulary(draft, self._vocabulary, self._rules)
-
-
-class TermSelectorModel(FittedStage):
-    """Adds a sparse vector with one entry for each feature. It never reads a label.
-
-    An entry is 1 where the feature's term or one of its rules is present. For `concepts` it counts
-    the concept's terms, and for `tfidf` the vector is the unit TF-IDF vector over all terms.
-    """
-
-    outputCol = param("outputCol", _OUTPUT_DOC)
-    _defaults: Mapping[str, Any] = {"outputCol": "features"}
+        return write_learnt(draft, vocabulary=self._vocabulary, analysis=Analysis(self._rules))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
+        check_frame(dataset)
         vocabulary, name = self._vocabulary, self._get("outputCol")
         check_new(dataset, name, "outputCol")
         content = content_of(dataset, self._get("inputCol"))
-        encoder, clauses = content.encoder(vocabulary, self._rules), vocabulary.clauses
-        kind = pa.string() if isinstance(content.field.dataType, T.StringType) else pa.list_(pa.string())
-        weights = vocabulary.blend.term_weights if vocabulary.blend and vocabulary.method == "tfidf" else None
-        is_binary = vocabulary.blend is None
+        encoder = Encoder(
+            TextRules() if content.are_terms else self._rules, vocabulary.terms, vocabulary.phrases
+        )
+        kind = pa.string() if content.is_text else pa.list_(pa.string())
 
         def entries(contents: pd.Series) -> pd.DataFrame:
-            block = encoder.encode(pa.array(contents, kind))
-            matrix = clauses.counts(block) if weights is None else unit_vectors(block, weights)
-            parts = {"indices": matrix.indices, "values": np.sign(matrix.data) if is_binary else matrix.data}
+            matrix = feature_vectors(vocabulary, encoder.encode(pa.array(contents, kind)))
+            parts = {"indices": matrix.indices, "values": matrix.data}
             return pd.DataFrame(
                 {k: pa.ListArray.from_arrays(matrix.indptr, v).to_pandas() for k, v in parts.items()}
             )
 
-        size = len(vocabulary.features) if weights is None else len(weights)
+        size = feature_vectors(vocabulary, encoder.encode(pa.array([], kind))).shape[1]
         vector = _sparse_vector(F.pandas_udf(entries, _ENTRIES)(column(content.field.name)), size)  # type: ignore[call-overload]
         key = f"{self.uid}-{id(self)}"
         _makers[key] = self
@@ -139,13 +128,14 @@ class TermSelectorModel(FittedStage):
         )
 
     @classmethod
-    def _from_version(cls, spark: SparkSession, version: Version) -> Self:
-        return cls._of(*read_vocabulary(version))._restored(version)
+    def _from_version(cls, spark: SparkSession, version: Version) -> "TermSelectorModel":
+        vocabulary, analysis = read_vocabulary(version)
+        return cls._of(vocabulary, analysis.rules)._restored(version)
 
 
 def maker_of(field: T.StructField) -> TermSelectorModel | None:
     """The model that made a features column, if it was made in this process and is still held."""
-    return _makers.get(field.metadata[METADATA_KEY]["model"])
+    return _makers.get(marks(field)["model"])
 
 
 def _sparse_vector(entries: Column, size: int) -> Column:

@@ -1,0 +1,104 @@
+"""`inspect`."""
+
+import json
+from typing import Any
+
+from featsel.cli.commands.stored import is_within_reach
+from featsel.cli.run import Run
+from featsel.cli.terminal import say, show_table
+from featsel.errors import FeatselError
+from featsel.model import Model
+from featsel.similarity.concepts import ConceptSimilarity
+from featsel.store import owned
+from featsel.store.files import is_within
+from featsel.store.models import KIND, read_cases, read_model, read_vocabulary
+from featsel.store.versions import Version
+
+# Past this share of new cases, the weights and the labels' model describe another case base.
+_STALE_SHARE = 0.25
+
+
+def inspect(run: Run) -> None:
+    version = run.store(run.arguments.model, KIND).open()
+    manifest, (vocabulary, analysis) = version.manifest, read_vocabulary(version)
+    version.parts(manifest.case_folders)
+    model, changes = read_model(version) if manifest.case_folders else None, manifest.case_base
+    facts = {
+        "method": vocabulary.method,
+        "similarity": model and model.similarity.name,
+        "format_version": manifest.format_version,
+        "language": analysis.rules.language,
+        "tokeniser": analysis.rules.tokeniser,
+        "terms": len(vocabulary.terms),
+        "classes": vocabulary.classes,
+        "cases": manifest.case_count,
+        "added_since_fit": changes and changes.added,
+        "removed_since_fit": changes and changes.removed,
+        "kept_columns": changes.kept.names if changes else manifest.cases.kept if manifest.cases else [],
+        **_shares(model, version, vocabulary.weights is not None),
+        "features": vocabulary.described(),
+    }
+    if run.arguments.output:
+        _write_page(run, version, model)
+    elif run.arguments.json:
+        print(json.dumps(facts, indent=1))
+    else:
+        say(
+            f"{vocabulary.method}: {len(vocabulary.features):,} features, {len(vocabulary.terms):,} terms, "
+            f"{len(vocabulary.classes):,} classes, {manifest.case_count:,} cases"
+            + (f", ranked by {model.similarity.name}" if model else "")
+        )
+        if changes and (changes.added or changes.removed):
+            share = changes.added / manifest.case_count
+            advice = " It is time to fit again." if share > _STALE_SHARE else ""
+            say(
+                f"Since the fit: {changes.added:,} cases added or replaced ({share:.0%} of all), {changes.removed:,} removed.{advice}"
+            )
+        show_features(vocabulary.described())
+
+
+def _shares(model: Model | None, version: Version, has_weights: bool) -> dict[str, float | None]:
+    if model and isinstance(model.similarity, ConceptSimilarity):
+        return {"share": model.similarity.share, "class_share": model.similarity.class_share}
+    return dict.fromkeys(("share", "class_share"), 0.0 if has_weights else None)
+
+
+def _write_page(run: Run, version: Version, model: Model | None) -> None:
+    from featsel.evaluation.vocabulary_page import vocabulary_page
+
+    files, path = run.locate(run.arguments.output)
+    if model is None:
+        raise FeatselError(
+            f"{run.arguments.model} has no cases to show. Leave out --output, or give a model made by fit."
+        )
+    if not path.lower().endswith((".html", ".htm")) or is_within(path, version.store.root):
+        raise FeatselError(
+            "--output is a page outside the model's folder. Give a name such as vocabulary.html."
+        )
+    if files.entry(path) and not run.arguments.overwrite:
+        raise owned.already_exists(path)
+    files.check_writable(path)
+    if is_within_reach(run, version):
+        cases = read_cases(version, model)
+    else:
+        from featsel.spark.storage import open_cases
+
+        cases = open_cases(run.spark, version, model, run.settings.engine)
+    files.write(path, vocabulary_page(model, cases, run.arguments.model))
+    say(f"Wrote {len(model.vocabulary.features):,} features to {run.arguments.output}")
+
+
+def show_features(features: list[dict[str, Any]]) -> None:
+    rows = [
+        (
+            rank,
+            f["word"],
+            f["class"],
+            f["score"],
+            ", ".join(" with ".join(rule["words"]) for rule in f["rules"]),
+        )
+        for rank, f in enumerate(features, 1)
+    ]
+    headings = ("#", "word", "class", "score", "rules: also on for")
+    shown = [at for at in range(len(headings)) if any(row[at] not in (None, "") for row in rows)]
+    show_table([headings[at] for at in shown], [[row[at] for at in shown] for row in rows])

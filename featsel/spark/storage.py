@@ -1,0 +1,218 @@
+"""Files on any scheme that a Spark session can open, and stored versions as DataFrames and blocks."""
+
+import os
+import re
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
+
+from featsel.engine.blocks import Blocks, LocalBlocks
+from featsel.errors import FeatselError
+from featsel.model import Model
+from featsel.search.cases import CaseBase
+from featsel.search.segment import Segment
+from featsel.settings import EngineSettings
+from featsel.spark.blocks import SparkBlocks, SparkCluster, tables_of
+from featsel.spark.session import is_connect
+from featsel.store import format1, models, owned
+from featsel.store.files import Entry, Files, locate_without_spark, scheme_of, unusable
+from featsel.store.segments import segment_of
+from featsel.store.versions import Draft, Store, Version
+
+_PIECE = 2**20
+# The first rename over a file in one step. On the second, a file appears whole once it is closed.
+_RENAMING = ("hdfs", "webhdfs", "swebhdfs", "viewfs")
+_OBJECT_STORES = ("s3", "s3a", "s3n", "gs")
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except Py4JJavaError as error:
+        said = str(error.java_exception.toString()).splitlines()[0]
+        raise OSError(re.sub(r"^[\w.]+\.(\w+): ", r"\1: ", said)) from None
+
+
+class HadoopFiles(Files):
+    """With the credentials and mounts of the Spark session."""
+
+    def __init__(self, spark: SparkSession, path: str) -> None:
+        self._gateway: Any = spark.sparkContext._gateway
+        self._hadoop = self._gateway.jvm.org.apache.hadoop.fs
+        self._conf = spark._jsparkSession.sessionState().newHadoopConf()
+        self._system = self._hadoop.Path(path).getFileSystem(self._conf)
+        self.path = self._system.makeQualified(self._hadoop.Path(path)).toString()
+        self.renames_folders = scheme_of(self.path) in _RENAMING
+
+    def entry(self, path: str) -> Entry | None:
+        try:
+            with _as_os_errors():
+                status = self._system.getFileStatus(self._hadoop.Path(path))
+        except OSError as error:
+            # Asked for something beneath a file, HDFS tells an ordinary user that access is denied.
+            if re.match("FileNotFound|ParentNotDirectory|.*is not a directory", str(error)):
+                return None
+            parent = path.rpartition("/")[0]
+            if "AccessControl" in str(error) and (found := self.entry(parent)) and not found.is_folder:
+                return None
+            raise unusable("open", path, error) from None
+        return Entry(path, status.getLen(), status.isDirectory())
+
+    def children(self, folder: str) -> list[Entry]:
+        if not ((entry := self.entry(folder)) and entry.is_folder):
+            return []
+        with self._opening(folder):
+            found = self._system.listStatus(self._hadoop.Path(folder))
+        entries = [
+            Entry(status.getPath().toString(), status.getLen(), status.isDirectory()) for status in found
+        ]
+        return sorted(entries, key=lambda entry: entry.path)
+
+    def pieces(self, path: str) -> Generator[bytes, None, None]:
+        with self._opening(path):
+            stream = self._system.open(self._hadoop.Path(path))
+        try:
+            while piece := stream.readNBytes(_PIECE):
+                yield bytes(piece)
+        finally:
+            stream.close()
+
+    @_as_os_errors()
+    def delete(self, path: str) -> None:
+        self._system.delete(self._hadoop.Path(path), True)
+
+    @_as_os_errors()
+    def move(self, source: str, target: str) -> None:
+        old, new = self._hadoop.Path(source), self._hadoop.Path(target)
+        self._system.mkdirs(new.getParent())
+        if not self._system.exists(new):
+            self._rename(old, new)
+        elif self.renames_folders:
+            options = self._gateway.new_array(self._hadoop.Options.Rename, 1)
+            options[0] = self._hadoop.Options.Rename.OVERWRITE
+            self._hadoop.FileContext.getFileContext(new.toUri(), self._conf).rename(old, new, options)
+        elif scheme_of(target) in _OBJECT_STORES:
+            # A rename would delete the old file first. After a failure the stream is left open, or a part would appear.
+            reading, writing = self._system.open(old), self._system.create(new, True)
+            self._gateway.jvm.org.apache.hadoop.io.IOUtils.copyBytes(reading, writing, _PIECE, False)
+            writing.close()
+            reading.close()
+            self._system.delete(old, False)
+        else:
+            aside = self._hadoop.Path(f"{target}.previous")
+            self._system.delete(aside, False)
+            self._rename(new, aside)
+            self._rename(old, new)
+            self._system.delete(aside, False)
+
+    @_as_os_errors()
+    def create(self, path: str, data: bytes) -> None:
+        stream = self._system.create(self._hadoop.Path(path), True)
+        try:
+            for start in range(0, len(data), _PIECE):
+                stream.write(bytes(data[start : start + _PIECE]))
+        finally:
+            stream.close()
+
+    def _rename(self, old: Any, new: Any) -> None:
+        if not self._system.rename(old, new):
+            raise OSError(f"{old.toString()} could not be renamed to {new.toString()}")
+
+    @contextmanager
+    def _opening(self, path: str) -> Iterator[None]:
+        try:
+            with _as_os_errors():
+                yield
+        except OSError as error:
+            raise unusable("open", path, error) from None
+
+
+def locate(spark: SparkSession | None, path: str | os.PathLike[str]) -> tuple[Files, str]:
+    """The file system of a path, and its absolute form. As in Spark, no scheme means fs.defaultFS."""
+    path = os.fspath(path)
+    if path and spark is not None and not is_connect(spark):
+        conf = spark.sparkContext._jsc.hadoopConfiguration()  # type: ignore[union-attr]
+        if (scheme := scheme_of(path) or scheme_of(conf.get("fs.defaultFS", "file:/"))) not in ("", "file"):
+            try:
+                files = HadoopFiles(spark, path)
+            except Exception as error:
+                cause = str(getattr(error, "java_exception", error)).splitlines()[0]
+                if "ucket" in cause:
+                    raise unusable("open", path, OSError(cause)) from None
+                raise FeatselError(
+                    f"Cannot open {path}: {cause}. Give Spark the Hadoop connector and settings for {scheme}://."
+                ) from None
+            return files, files.path
+    return locate_without_spark(path, "Under Spark Connect the client must reach it too, through pyarrow")
+
+
+def store_at(spark: SparkSession | None, path: str, kind: str) -> Store:
+    return Store(*locate(spark, path), kind)
+
+
+def stored_frame(spark: SparkSession, version: Version, folders: list[str], schema: Any) -> DataFrame:
+    paths = map(version.store.files.for_spark_reader, version.parts(folders))
+    return spark.read.schema(schema).parquet(*paths)
+
+
+def write_frame(draft: Draft, name: str, frame: DataFrame) -> str:
+    files, (folder, path) = draft.store.files, draft.place(name)
+    frame.write.parquet(files.for_spark(path))
+    if not (parts := [entry for entry in files.children(path) if entry.name.startswith("part-")]):
+        raise owned.not_shared(path)
+    draft.adopt(folder, parts)
+    return folder
+
+
+def open_cases(spark: SparkSession, version: Version, model: Model, engine: EngineSettings) -> CaseBase:
+    """Mapped if the executors share this machine, on the driver if within the budget, else read by Spark."""
+    cluster, manifest, store = SparkCluster(spark), version.manifest, version.store
+    fits = version.size_of(manifest.case_folders) <= engine.budget_bytes
+    if manifest.cases:
+        tables: Blocks[pa.Table]
+        if fits:
+            tables = LocalBlocks(list(format1.case_tables(version)), cluster)
+        else:
+            schema = T.StructType.fromJson(manifest.cases.schema)
+            tables = tables_of(stored_frame(spark, version, manifest.case_folders, schema), engine)
+        with reading_stored(version):
+            return format1.read_cases(version, model, tables, engine)
+    maps = store.files.is_local and cluster.is_on_this_machine
+    # Spark deletes a pipeline's folder before it saves over it.
+    is_in_a_pipeline = store.root.rpartition("/")[0].endswith("/stages")
+
+    def segments_of(folder: str) -> Blocks[Segment]:
+        if fits or (maps and engine.budget_bytes):
+            return LocalBlocks(models.local_segments(version, folder, maps), cluster)
+        damaged = store.damaged(f"{folder} has been changed")
+        blocks = SparkBlocks(
+            stored_frame(spark, version, [folder], "cell binary"),
+            lambda batches: (
+                segment_of(cell.as_buffer(), damaged) for batch in batches for cell in batch["cell"]
+            ),
+        )
+        return blocks.settled(engine, "reading the cases", detached=True) if is_in_a_pipeline else blocks
+
+    return models.read_cases(version, model, segments_of)
+
+
+@contextmanager
+def reading_stored(version: Version) -> Iterator[None]:
+    """Where Spark alone reads the cases, damage that keeps a file's size shows only then."""
+    try:
+        yield
+    except FeatselError:
+        raise
+    except Exception as error:
+        for folder in version.manifest.case_folders:
+            if folder in str(error) and re.search(
+                "FAILED_READ_FILE|Parquet|Checksum|reading file", str(error)
+            ):
+                raise version.store.damaged(f"{folder} cannot be read") from None
+        raise

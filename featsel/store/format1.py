@@ -1,0 +1,100 @@
+"""Reading models of format 1, which had no index and kept cases as lists of term numbers."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from featsel.arrays import whole
+from featsel.engine.blocks import Blocks, chunks
+from featsel.model import Model
+from featsel.search.cases import CaseBase, Census, Kept, Part, in_segments
+from featsel.search.shortlist import Similarity
+from featsel.settings import EngineSettings, Settings, given_by
+from featsel.similarity.class_profile import ClassWeights
+from featsel.similarity.concepts import ConceptSimilarity
+from featsel.similarity.presence import PresenceSimilarity
+from featsel.similarity.scanned import present_terms
+from featsel.similarity.wkm import WkmSimilarity
+from featsel.store.versions import Version
+from featsel.text.texts import Analysis, Texts
+from featsel.vocabulary import Feature, Vocabulary
+
+
+def read_model(version: Version) -> Model:
+    manifest = version.manifest
+    assert manifest.text is not None
+    facts, terms = json.loads(version.read(manifest.vocabulary["features"])), _table(version, "terms")
+    blend = facts["blend"]
+    vocabulary = Vocabulary(
+        facts["method"],
+        whole(terms["term"]),
+        whole(terms["word"]),
+        tuple(facts["classes"]),
+        msgspec.convert(facts["features"], tuple[Feature, ...]),
+        terms["weight"].to_numpy() if blend else None,
+        facts["phrases"],
+    )
+    similarity: Similarity = PresenceSimilarity() if blend else WkmSimilarity()
+    if vocabulary.method == "concepts":
+        profile = None
+        if "class_weights" in manifest.vocabulary:
+            table = _table(version, "class_weights")
+            weights = whole(table["weights"]).flatten().to_numpy().reshape(len(table), -1)
+            profile = ClassWeights(table["term"].to_numpy(), weights, blend["sharpness"])
+        similarity = ConceptSimilarity(blend["share"], blend["constant"], blend["class_share"], profile)
+    excerpt = Settings().updated(given_by(manifest.params)).retrieval.excerpt
+    return Model(Analysis(manifest.text, excerpt), vocabulary, similarity)
+
+
+def case_tables(version: Version) -> Iterator[pa.Table]:
+    import pyarrow.parquet as pq
+
+    for path in version.parts(version.manifest.case_folders):
+        data = pa.BufferReader(version.store.files.read(path))
+        try:
+            file = pq.ParquetFile(data, page_checksum_verification=True, coerce_int96_timestamp_unit="us")
+            yield from chunks(file.iter_batches(use_threads=False), EngineSettings().block_documents)
+        except (pa.ArrowException, OSError):
+            raise version.store.damaged(
+                f"{path.removeprefix(version.store.root + '/')} cannot be read"
+            ) from None
+
+
+def read_cases(version: Version, model: Model, tables: Blocks[pa.Table], engine: EngineSettings) -> CaseBase:
+    facts, analysis, vocabulary = version.manifest.cases, model.analysis, model.vocabulary
+    assert facts is not None
+    types = {
+        field["name"]: field["type"] for field in facts.schema["fields"] if field["name"].startswith("kept_")
+    }
+
+    def texts_of(table: pa.Table) -> Texts:
+        lists = whole(table["terms"])
+        terms = present_terms(vocabulary, np.asarray(lists.offsets), lists.flatten().to_numpy())
+        # Spark's Parquet files do not say that a timestamp is an instant.
+        kept = {
+            name: table[name].cast(pa.timestamp("us", "UTC")) if kind == "timestamp" else table[name]
+            for name, kind in types.items()
+        }
+        own = pa.table({"id": table["id"], "label": table["label"], "content": table["excerpt"], **kept})
+        return Texts(analysis.described(own, terms), terms)
+
+    segments = in_segments(tables.map(texts_of), model.similarity.index, engine).settled(
+        engine, "reading the cases"
+    )
+    census, schemas = segments.aggregate(
+        lambda segment: (Census.of(segment.table), Counter([Kept.of(segment.table).arrow_schema])), "counting"
+    )
+    kept = Kept(facts.kept, tuple(map(json.dumps, types.values())), min(schemas))
+    return CaseBase((Part(segments, census.cases),), census, kept)
+
+
+def _table(version: Version, name: str) -> pa.Table:
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(pa.BufferReader(version.read(version.manifest.vocabulary[name]))).read(
+        use_threads=False
+    )

@@ -1,0 +1,91 @@
+"""Dataclasses of arrays as one run of bytes, which can be read in place. Nothing in it is code.
+
+A header, then the arrays, then JSON that gives each array's place.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+Value = TypeVar("Value")
+
+MAGIC = b"\x89featsel"
+# The magic, the whole length, where the JSON starts, and the CRC-32 of all that follows the header.
+HEADER = struct.Struct("<8sQQI36x")
+_ALIGNMENT = 64
+
+
+class Damaged(ValueError):
+    pass
+
+
+def pack(value: Any) -> bytes:
+    pieces: list[Any] = []
+    end = HEADER.size
+
+    def placed(array: Any) -> dict[str, Any]:
+        nonlocal end
+        facts: dict[str, Any] = {"at": end}
+        if isinstance(array, np.generic):
+            return array.item()
+        if isinstance(array, np.ndarray):
+            data = memoryview(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+            facts |= {"dtype": array.dtype.str, "shape": array.shape}
+        else:
+            table = array if isinstance(array, pa.Table) else pa.table({"values": array})
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+            data = memoryview(sink.getvalue())
+        pieces.extend([data, bytes(-len(data) % _ALIGNMENT)])
+        end += len(data) + len(pieces[-1])
+        return facts | {"bytes": len(data)}
+
+    pieces.append(msgspec.json.encode(value, enc_hook=placed))
+    return b"".join([HEADER.pack(MAGIC, end + len(pieces[-1]), end, _checksum(pieces)), *pieces])
+
+
+def unpack(data: pa.Buffer, kind: type[Value]) -> Value:
+    """The arrays are views of `data`, which must have passed `verify`."""
+    _, length, start, _ = HEADER.unpack(data[: HEADER.size])
+
+    def found(wanted: type, facts: dict[str, Any]) -> Any:
+        own = data.slice(facts["at"], facts["bytes"])
+        if wanted is np.ndarray:
+            return np.frombuffer(own, facts["dtype"]).reshape(facts["shape"])
+        table = pa.ipc.open_stream(own).read_all()
+        column = table.column(0)
+        return (
+            table if wanted is pa.Table else column.chunk(0) if column.num_chunks else column.combine_chunks()
+        )
+
+    return msgspec.json.decode(data[start:length].to_pybytes(), type=kind, dec_hook=found)
+
+
+def verify(pieces: Iterable[Any]) -> int:
+    """Where in a file the packed bytes start. Compiled code trusts them, so they are checked first."""
+    pieces = iter(pieces)
+    first = memoryview(next(pieces, b""))
+    start = bytes(first[:4096]).find(MAGIC)
+    if start < 0 or len(first) < start + HEADER.size:
+        raise Damaged
+    _, length, json_start, expected = HEADER.unpack(first[start : start + HEADER.size])
+    left, checksum, piece = length - HEADER.size, 0, first[start + HEADER.size :]
+    while left > 0 and len(piece):
+        checksum, left = zlib.crc32(piece[:left], checksum), left - len(piece[:left])
+        piece = memoryview(next(pieces, b""))
+    if left or checksum != expected or json_start >= length:
+        raise Damaged
+    return start
+
+
+def _checksum(pieces: Iterable[Any]) -> int:
+    checksum = 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+    return checksum

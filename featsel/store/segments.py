@@ -1,0 +1,85 @@
+"""A segment on disk: one packed cell in a plain Parquet file, which Spark can read and Python can map."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from featsel.engine.blocks import Blocks, LocalBlocks
+from featsel.errors import FeatselError
+from featsel.search.segment import Content, Segment
+from featsel.store import owned
+from featsel.store.files import Files
+from featsel.store.packing import MAGIC, Damaged, pack, unpack, verify
+from featsel.store.versions import Draft, Version
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """It stays readable when its file is deleted, and travels as a path for as long as the file is there."""
+
+    path: str | None
+    start: int
+    data: pa.Buffer
+
+    def __call__(self) -> Content:
+        return unpack(self.data.slice(self.start), Content)
+
+    def __reduce__(self) -> Any:
+        if self.path and os.path.exists(self.path):
+            return _mapped, (self.path, self.start)
+        return Mapped, (None, self.start, self.data)
+
+
+def _mapped(path: str, start: int) -> Mapped:
+    with pa.memory_map(path) as file:
+        return Mapped(path, start, file.read_buffer())
+
+
+def opened(version: Version, path: str, maps: bool = True) -> Mapped:
+    """A packed file of the version, checked."""
+    files = version.store.files
+    try:
+        if files.is_local and maps:
+            # Read in pieces, so that the check does not make the whole file resident.
+            return _mapped(path, verify(files.pieces(path)))
+        data = files.read(path)
+        return Mapped(None, verify([data]), pa.py_buffer(data))
+    except Damaged:
+        raise version.store.damaged(
+            f"{path.removeprefix(version.store.root + '/')} has been changed"
+        ) from None
+
+
+def segment_of(cell: pa.Buffer, damaged: FeatselError) -> Segment:
+    try:
+        return Segment(Mapped(None, verify([cell]), cell))
+    except Damaged:
+        raise damaged from None
+
+
+def write_segments(draft: Draft, name: str, segments: Blocks[Segment]) -> str:
+    files, (folder, path), cluster = draft.store.files, draft.place(name), segments.cluster
+    if isinstance(segments, LocalBlocks) or (files.is_local and cluster and cluster.is_on_this_machine):
+        segments.map(lambda segment: _write(files, path, segment)).collect("saving the cases")
+    else:
+        assert cluster is not None
+        cluster.write_cells(segments.map(lambda segment: pack(segment.content)), files.for_spark(path))
+    # Spark may write a file with no row.
+    parts = [
+        e for e in files.children(path) if e.name.startswith("part-") and MAGIC in files.read(e.path, 4096)
+    ]
+    if not parts:
+        raise owned.not_shared(path)
+    draft.adopt(folder, parts)
+    return folder
+
+
+def _write(files: Files, folder: str, segment: Segment) -> None:
+    import pyarrow.parquet as pq
+
+    sink, cell = pa.BufferOutputStream(), pa.table({"cell": pa.array([pack(segment.content)], pa.binary())})
+    pq.write_table(cell, sink, compression="none", use_dictionary=False, write_statistics=False)
+    # Named for its first case, so that a task which runs twice writes one file.
+    files.write(f"{folder}/part-{int(segment.keys[0]) % 2**64:016x}.parquet", sink.getvalue())
