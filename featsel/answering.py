@@ -118,7 +118,10 @@ class Search:
     def joined(
         self, queries: Blocks[pa.Table], segments: Blocks[Segment], groups: int, engine: EngineSettings
     ) -> Blocks[pa.Table]:
-        """The same rows, in no order, where neither side need fit anywhere. `groups` is about the blocks of queries."""
+        """The same rows, in no order, where neither side need fit anywhere.
+
+        `groups` is about the blocks of queries.
+        """
         decided = self.decisions(queries.map(self.read), segments, groups, engine)
         everywhere: list[Blocks[Any]] = [segments, LocalBlocks([None], segments.cluster)]
         return decided.pairs(
@@ -129,7 +132,7 @@ class Search:
         self, asked: Blocks[Asked], segments: Blocks[Segment], groups: int, engine: EngineSettings
     ) -> Blocks[Decided]:
         def once(blocks: Blocks[Any], key_of: Any) -> Blocks[Any]:
-            """A cross product computes its sides again and again, unless they lie on the driver or in a shuffle."""
+            """A cross product recomputes its sides, unless they lie on the driver or in a shuffle."""
             if groups == 1 and engine.budget_bytes:
                 return LocalBlocks(blocks.collect("searching"), blocks.cluster)
             return (

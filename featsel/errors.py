@@ -21,7 +21,7 @@ NATIVE_PACKAGES = (
 )
 ZIP_REMEDY = (
     "A zip, as --py-files ships it, cannot carry native code. "
-    "Ship the archive that scripts/package builds with --archives, or install featsel on every machine."
+    "Ship the archive that scripts/package builds, or install featsel on every machine."
 )
 
 

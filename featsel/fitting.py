@@ -123,6 +123,7 @@ def _fit_texts(
     model = Model(
         analysis, vocabulary, SIMILARITIES[similarity].learn(texts, census.cases, vocabulary, settings)
     )
+    log.info("Indexing %s cases", f"{census.cases:,}")
     cases = CaseBase.of(texts, census, model.similarity.index, settings.engine)
     if not isinstance(model.similarity, WordSimilarity):
         return model, cases

@@ -53,20 +53,20 @@ def _of_frame(frame: Any, params: Mapping[str, Any], settings: Settings, cases: 
         wanted = ["text"]
     title = found(params.get("titleCol"), options.title_col, title_among(wanted) if len(wanted) > 1 else None)
     parts = [found(name) for name in wanted]
+    texts = ["\n".join(filter(None, row)) for row in zip(*map(_plain, parts), strict=True)]
     if title is not None and all(title.name != part.name for part in parts):
-        parts.insert(0, title)
-    cells = [[text and plain_cell(text) for text in _texts(part).to_pylist()] for part in parts]
+        texts = [
+            text if own in text else f"{own}\n{text}" for own, text in zip(_plain(title), texts, strict=True)
+        ]
     ids = found(params.get("idCol"), options.id_col, "id")
     columns = {
         "id": _numbers(len(frame)) if ids is None else _texts(ids),
-        "content": pa.array(["\n".join(filter(None, row)) for row in zip(*cells, strict=True)], pa.string()),
+        "content": pa.array(texts, pa.string()),
     }
     if columns["id"].null_count:
         raise FeatselError("Some queries have no id. Fill them in, or drop the column to have them numbered.")
     if title is not None:
-        columns["title"] = pa.array(
-            next(c for c, part in zip(cells, parts, strict=True) if part.name == title.name), pa.string()
-        )
+        columns["title"] = pa.array(_plain(title), pa.string())
     if cases.census.timed and (times := found(params.get("timeCol"), options.time_col)) is not None:
         columns["time"] = pa.array(times) if times.dtype.kind == "M" else _texts(times)
     for position, name in enumerate(settings.retrieval.same):
@@ -77,6 +77,10 @@ def _of_frame(frame: Any, params: Mapping[str, Any], settings: Settings, cases: 
             kind = cases.kept.schema.field(find_column(name, cases.kept.names, "The model") or 0).type
             columns[same_name(position)] = _texts(values).cast(kind)
     return pa.table(columns)
+
+
+def _plain(values: Sequence[Any]) -> list[str]:
+    return [plain_cell(text or "") for text in _texts(values).to_pylist()]
 
 
 def _numbers(count: int) -> pa.Array:

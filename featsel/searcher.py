@@ -67,7 +67,8 @@ class Searcher:
         """The columns of `featsel retrieve`, query by query and best first. Texts are numbered from 1.
 
         A DataFrame is read by the columns that the model was fitted with. `same`, `older` and
-        `exclude_self` compare its columns, times and ids with the cases'. What is None is as the model has it.
+        `exclude_self` compare its columns, times and ids with the cases'.
+        What is None is as the model has it.
         """
         same = same if same is None or isinstance(same, str) else list(same)
         asked = {

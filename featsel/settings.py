@@ -148,7 +148,7 @@ class WordSettings:
     rule_sample: int = _setting(int, 50_000, 1)
     pivot: float = _setting(float, 0.3, 0, 0.45)
     candidates: int = _setting(int, 50, 10, MAX_K)
-    piece_share: float = _setting(float, 0.3, 0, 1)
+    piece_share: float = _setting(float, 0.4, 0, 1)
     recency_days: float = _setting(float, 30.0, 0.001)
     recency_power: float = _setting(float, 0.1, 0, 5)
 
@@ -156,13 +156,13 @@ class WordSettings:
 @dataclass(frozen=True)
 class EmbedSettings:
     model: str | None = _setting(str, None)
-    share: float = _setting(float, 0.3, 0, 1)
+    share: float = _setting(float, 0.4, 0, 1)
     prefix: str | None = _setting(str, None)
 
 
 @dataclass(frozen=True)
 class LabelSettings:
-    cost: float = _setting(float, 1.5, 0.001)
+    cost: float = _setting(float, 2.0, 0.001)
     sample: int = _setting(int, 50_000, 100)
     calibration: int = _setting(int, 4_000, 100, 100_000)
 

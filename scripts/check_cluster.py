@@ -1,6 +1,6 @@
 """Prove the shipped archive on a real standalone cluster, losing an executor on the way.
 
-Run `scripts/package`, then `python -m scripts.check_cluster` with FEATSEL_CORPORA set.
+Run `scripts/package onnxruntime tokenizers huggingface_hub`, then `python -m scripts.check_cluster` with FEATSEL_CORPORA set.
 """
 
 import json
@@ -64,24 +64,29 @@ def check(master: str, folder: Path) -> None:
     log = []
     for line in job.stdout or ():
         log.append(line)
-        if "Selecting features" in line and not killed:
+        if "Indexing" in line and not killed:
             kill_an_executor(folder / "state")
             killed = True
             print(f"Killed an executor at: {line.strip()}", flush=True)
     assert job.wait() == 0, "".join(log[-40:])
     assert killed and any("Lost executor" in line for line in log)
-    finish(
-        submit(master, "retrieve", posts, "--model", folder / "cluster", "--output", folder / "cluster.csv")
-    )
-
     featsel("fit", posts, "--model", folder / "local")
-    featsel("retrieve", posts, "--model", folder / "local", "--output", folder / "local.csv")
-    models = [
-        json.loads(featsel("inspect", "--model", folder / name, "--json")) for name in ("cluster", "local")
-    ]
+    models = [json.loads(featsel("inspect", "--model", folder / name, "--json")) for name in ("cluster", "local")]
     assert models[0] == models[1]
+    for command, *source in (["retrieve", posts / "sci.med"], ["duplicates"]):
+        compare(master, folder, command, *source)
+    tickets, embed = ROOT / "featsel/data/tickets.csv", ["--embed", "Xenova/all-MiniLM-L6-v2", "--overwrite"]
+    finish(submit(master, "fit", tickets, "--model", folder / "cluster", *embed))
+    featsel("fit", tickets, "--model", folder / "local", *embed)
+    compare(master, folder, "retrieve", tickets)
+    print("The cluster's model, answers and duplicates equal the local ones, and so do answers by meaning.")
+
+
+def compare(master: str, folder: Path, command: str, *source: Path) -> None:
+    flags = {side: [*source, "--model", folder / side, "--output", folder / f"{side}.csv", "--overwrite"] for side in ("cluster", "local")}
+    finish(submit(master, command, *flags["cluster"]))
+    featsel(command, *flags["local"])
     assert (folder / "cluster.csv").read_bytes() == (folder / "local.csv").read_bytes()
-    print("The cluster's model and results equal the local ones, byte for byte.")
 
 
 if __name__ == "__main__":

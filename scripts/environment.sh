@@ -3,13 +3,13 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 find_python() {
   local python
-  for python in ${PYTHON:-python3 python3.11 python3.12 python3.13 python}; do
-    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  for python in ${PYTHON:-python3 python3.10 python3.11 python3.12 python3.13 python}; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
       echo "$python"
       return
     fi
   done
-  echo "featsel needs Python 3.11 or later. Install it, or name it in the variable PYTHON." >&2
+  echo "featsel needs Python 3.10 or later. Install it, or name it in the variable PYTHON." >&2
   return 2
 }
 

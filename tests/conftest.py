@@ -22,6 +22,12 @@ settings.load_profile("seeded")
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)
+
+
 @pytest.fixture(scope="session")
 def viewfs_root(tmp_path_factory):
     """The local folder behind viewfs://test/data."""

@@ -1,22 +1,37 @@
 """Small corpora and files for tests."""
 
+import base64
 import csv
 import os
 import random
+import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from featsel.answering import Search
 from featsel.arrays import id_keys, offsets_of
 from featsel.engine.block import NO_LABEL, Block
+from featsel.engine.blocks import LocalBlocks
 from featsel.engine.corpus import Corpus
+from featsel.fitting import Plan, fit
+from featsel.search.segment import kept_name
 from featsel.selection.methods import select
 from featsel.settings import Settings
-from featsel.spark.blocks import LocalBlocks
+from featsel.spark.stop_words import text_rules
+from featsel.store.files import LocalFiles
+from featsel.store.models import write_model
+from featsel.store.versions import Store
+from featsel.text.texts import Analysis
 from scripts.corpora import ROOT
+
+INPUTS = ROOT / "tests" / "fixtures" / "inputs"
 
 
 @dataclass(frozen=True)
@@ -75,6 +90,53 @@ def fitted(docs, method, features=8, blocks=1, gated=False, settings=None):
     return select(local_corpus(docs, blocks), method, chosen, gated)
 
 
+def table_of(rows, kept=()):
+    """From Docs, texts, or dicts of id, text and any of label, title, time and the kept columns."""
+    rows = [
+        row
+        if isinstance(row, dict)
+        else {"id": str(n), "text": row}
+        if isinstance(row, str)
+        else vars(row) | {"text": row.text}
+        for n, row in enumerate(rows, 1)
+    ]
+    names = {"id": "id", "label": "label", "content": "text"} | {
+        kept_name(at): name for at, name in enumerate(kept)
+    }
+    names |= {name: name for name in ("title", "time") if any(name in row for row in rows)}
+    return pa.table(
+        {inner: pa.array([row.get(name) for row in rows], pa.string()) for inner, name in names.items()}
+    )
+
+
+def model_of(rows, settings=None, blocks=1, kept=(), **lists):
+    """A model and its cases, with no JVM."""
+    given = {"text.min_df": 1, **(settings or {})}
+    plan = Plan.of(given, any(table_of(rows)["label"].is_valid().to_pylist()))
+    rules = replace(text_rules("english", None), tokeniser=2 if plan.similarity == "words" else 1, **lists)
+    chosen, tables = (
+        Settings().updated(given),
+        [table_of(rows[start::blocks], kept) for start in range(blocks)],
+    )
+    model, cases = fit(LocalBlocks(tables), Analysis(rules, chosen.retrieval.excerpt), plan, chosen)
+    return model, replace(
+        cases, kept=replace(cases.kept, names=tuple(kept), spark_types=('"string"',) * len(kept))
+    )
+
+
+def answers(fitted, queries, k=3, **options):
+    model, cases = fitted
+    return Search.over(model, cases, k, **options).answer(table_of(queries), cases.segments.items).to_pylist()
+
+
+def save(path, model, cases, params=None, files=None):
+    store = Store(files or LocalFiles(), str(path), "model")
+    with store.draft(store.latest_number()) as draft:
+        content = write_model(draft, model, cases)
+        draft.publish(stage="featsel.CaseRetrieverModel", uid="model", params=params or {}, **content)
+    return path
+
+
 def outline(features):
     """Described features as (head, [body, ...])."""
     return [(feature["term"], [tuple(rule["body"]) for rule in feature["rules"]]) for feature in features]
@@ -95,6 +157,40 @@ def write_csv(path, header, rows):
 def read_csv(path):
     with open(path, newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.sources, self.text = Counter(), [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags[tag] += 1
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+    @property
+    def charts(self):
+        return [
+            base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")).decode()
+            for source in self.sources
+        ]
+
+
+def code_blocks(path, language):
+    return re.findall(rf"```{language}\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def linked_rows(corpus, name, part):
+    """Of a linked corpus, as `table_of` takes them."""
+    frame = pd.read_parquet(corpus(f"linked/{name}/{part}.parquet")).fillna({"title": "", "body": ""})
+    return [
+        {"id": row.id, "title": row.title, "text": f"{row.title}\n{row.body}".strip()}
+        for row in frame.itertuples()
+    ]
 
 
 def new_process(*arguments, env=None, cwd=ROOT):

@@ -58,8 +58,8 @@ def _setting(group: Any, flag: str, key: str, metavar: str, text: str, **more: A
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = _Parser(
         prog="featsel",
-        description="For each new text: find past cases of the same problem, with the reason; suggest a label, "
-        "with a confidence; and learn a readable vocabulary of what they are all about.",
+        description="For each new text: find past cases of the same problem, with the reason; "
+        "suggest a label, with a confidence; and learn a readable vocabulary of what they are all about.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"featsel {__version__}")
@@ -288,7 +288,8 @@ def _selecting(command: argparse.ArgumentParser, count_flag: str, alias: str) ->
         "--method",
         "selection.method",
         "M",
-        f"{', '.join(METHODS)} (default: concepts, or {'themes' if count_flag == '--features' else 'tfidf'} without labels)",
+        f"{', '.join(METHODS)} (default: concepts, or "
+        f"{'themes' if count_flag == '--features' else 'tfidf'} without labels)",
     )
     amount = command.add_mutually_exclusive_group()
     default = KEYS["selection.features"].default

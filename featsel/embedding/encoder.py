@@ -106,7 +106,7 @@ class SentenceEncoder:
             if self.fingerprint not in _runtimes:
                 check_installed()
                 import onnxruntime
-                from tokenizers import Tokenizer
+                from tokenizers import Tokenizer, Truncation
 
                 options = onnxruntime.SessionOptions()
                 # Spark sets this to the cores of one task.
@@ -114,13 +114,12 @@ class SentenceEncoder:
                     os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0
                 )
                 options.log_severity_level = 4
-                tokeniser = Tokenizer.from_buffer(self.tokeniser.tobytes())
-                tokeniser.no_padding()
-                tokeniser.enable_truncation(self.most_tokens)
+                tokeniser = Tokenizer.from_str(self.tokeniser.tobytes().decode())
+                tokeniser.padding, tokeniser.truncation = None, Truncation(self.most_tokens)
                 session = onnxruntime.InferenceSession(
                     self.graph.tobytes(), options, ["CPUExecutionProvider"]
                 )
-                _runtimes[self.fingerprint] = session, tokeniser
+                _runtimes[self.fingerprint] = session, tokeniser.compile()
             return _runtimes[self.fingerprint]
 
 

@@ -1,4 +1,7 @@
-"""Getting an encoder from a model hub or a folder. Only its graph, its tokeniser and its settings are read."""
+"""Getting an encoder from a model hub or a folder.
+
+Only its graph, its tokeniser and its settings are read.
+"""
 
 import hashlib
 import json
@@ -38,11 +41,11 @@ def fetch_encoder(name: str, prefix: str | None = None) -> SentenceEncoder:
     try:
         pooling, most_tokens, own_prefix = _conventions(name)
         facts = pooling, most_tokens, own_prefix if prefix is None else prefix
-        arrays = np.fromfile(graph, np.uint8), np.fromfile(tokeniser, np.uint8)
+        arrays = [np.fromfile(path, np.uint8) for path in (graph, tokeniser)]
         digest = hashlib.sha256(repr(facts).encode())
         for array in arrays:
             digest.update(array.data)
-        encoder = SentenceEncoder(name, digest.hexdigest(), *arrays, *facts)
+        encoder = SentenceEncoder(name, digest.hexdigest(), arrays[0], arrays[1], *facts)
         encoder.encode(["a first try"])
     except FeatselError:
         raise
@@ -55,7 +58,10 @@ def fetch_encoder(name: str, prefix: str | None = None) -> SentenceEncoder:
 
 
 def _conventions(name: str) -> tuple[str, int, str]:
-    """The pooling, the length limit and the prefix. An ONNX export may leave them with the model it was made from."""
+    """The pooling, the length limit and the prefix.
+
+    An ONNX export may leave them with the model it was made from.
+    """
     config, home = _settings(name, "config.json") or {}, name
     origin = str(config.get("_name_or_path", ""))
     if _settings(name, "modules.json") is None and _HUB_NAME.fullmatch(origin) and not Path(name).is_dir():
@@ -105,6 +111,7 @@ def _file(name: str, file: str) -> Path | None:
         if try_to_load_from_cache(name, "tokenizer.json") and file.endswith(".json"):
             return None
         raise FeatselError(
-            f"Cannot fetch {name} from the model hub ({type(error).__name__}). Check the name and the network, "
+            f"Cannot fetch {name} from the model hub ({type(error).__name__}). Check the name "
+            "and the network, "
             "or download the model elsewhere and give its folder to `embed`."
         ) from None

@@ -25,7 +25,7 @@ def with_earlier_embeddings(documents: Blocks[pa.Table], earlier: CaseBase, rows
 
     def matched(group: tuple[int, Sides]) -> Iterator[pa.Table]:
         tables, known = group[1]
-        for table in chunks((batch for table in tables for batch in table.to_batches()), rows):
+        for table in chunks((batch for part in tables for batch in part.to_batches()), rows):
             old = pa.concat_tables(known).sort_by("key")
             places = positions_in(old["key"].to_numpy(), id_keys(table["id"].to_pylist()))
             found = old.take(pa.array(places, mask=np.less(places, 0)))

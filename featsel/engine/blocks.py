@@ -61,7 +61,7 @@ class Blocks(ABC, Generic[Item]):
 
     @abstractmethod
     def summed_by_key(self, groups: int) -> "Blocks[Item]":
-        """For blocks that are (whole number, value): one for each number, of which there are about `groups`."""
+        """For blocks that are (whole number, value): one for each number, in `groups` tasks."""
 
     @abstractmethod
     def collect(self, description: str) -> list[Item]:

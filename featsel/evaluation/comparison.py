@@ -60,7 +60,10 @@ class Evaluation:
 def evaluate(
     documents: Tables, test: Tables | None, analysis: Analysis, given: Mapping[str, Any]
 ) -> Evaluation:
-    """Every row has a label. `concepts` is the default fit, and the other methods are judged by their features."""
+    """Every row has a label.
+
+    `concepts` is the default fit, and the other methods are judged by their features.
+    """
     settings = Settings().updated(given)
     methods, engine = (
         settings.evaluate.methods or _DEFAULT_METHODS[settings.evaluate.protocol],
@@ -103,7 +106,8 @@ def evaluate(
         cleanup.callback(corpus.blocks.release)
         if len(classes := corpus.classes) < 2:
             raise FeatselError(
-                f"Evaluating needs two or more classes, and there is one class, {classes[0]!r}. Check `label_col`."
+                f"Evaluating needs two or more classes, and there is one class, {classes[0]!r}. "
+                "Check `label_col`."
             )
         if test is None:
             splits = make_splits(corpus, asked, engine.seed)

@@ -89,7 +89,7 @@ def answers_by_age(links: Links, times: Mapping[str, int]) -> dict[str, set[str]
     _, components = connected_components(
         sp.coo_matrix((np.ones(ends.shape[1]), tuple(ends)), (len(names),) * 2), directed=False
     )
-    groups, answers = defaultdict(list), {}
+    groups, answers = defaultdict(list), dict[str, set[str]]()
     for name, component in zip(names, components, strict=True):
         groups[component].append(name)
 

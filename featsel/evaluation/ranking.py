@@ -76,7 +76,10 @@ class Retrieval:
 def evaluate_links(
     stage: CaseRetriever, texts: DataFrame, queries: DataFrame | None, data: bytes, name: str
 ) -> Retrieval:
-    """Both frames are as `read_corpus` gives them. The driver holds the links, and up to evaluate.max_queries texts."""
+    """Both frames are as `read_corpus` gives them.
+
+    The driver holds the links, and up to evaluate.max_queries texts.
+    """
     settings, frames = stage._settings(), [texts] if queries is None else [texts, queries]
     found: list[set[str]] = []
 

@@ -42,7 +42,7 @@ class Routing:
         return float(self.right.sum() / self.queries)
 
     def at(self, precision: float) -> tuple[float | None, float]:
-        """The lowest threshold at which that share of what is routed is right, and the share that it routes."""
+        """The lowest threshold that reaches this precision, and the share that it routes."""
         routed, right = (np.cumsum(values[::-1])[::-1] for values in (self.counts, self.right))
         reached = np.flatnonzero((right >= precision * routed - 1e-9) & (self.counts > 0))
         return (
@@ -50,7 +50,7 @@ class Routing:
         )
 
     def reliability(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each tenth of confidence that has queries: how many, their mean confidence and their accuracy."""
+        """For each tenth of confidence that has queries: their count, mean confidence and accuracy."""
         counts, right, confidence = (
             values.reshape(10, -1).sum(axis=1) for values in (self.counts, self.right, self.confidence)
         )
@@ -75,7 +75,10 @@ def routing_of(truths: np.ndarray, predicted: np.ndarray, confidence: np.ndarray
 def tested(
     model: Model, cases: CaseBase, tests: Blocks[pa.Table], classes: tuple[str, ...], engine: EngineSettings
 ) -> tuple[sp.csr_matrix, Routing]:
-    """The confusion of true with suggested classes, and the routing. A test's label is read only to mark it."""
+    """The confusion of true with suggested classes, and the routing.
+
+    A test's label is read only to mark it.
+    """
     search = Search.over(model, cases, 1, explain=False)
     numbers = label_numbers(pa.array(cases.labels, pa.string()), classes)
     commonest = classes.index(max(cases.labels, key=cases.census.labels.__getitem__))

@@ -41,7 +41,8 @@ class Split:
 def make_splits(corpus: Corpus, settings: EvaluateSettings, seed: int) -> list[Split]:
     if settings.train_share + settings.test_share > 1 + 1e-9:
         raise FeatselError(
-            "The train and test shares add up to more than 1. Lower `evaluate.train_share` or `evaluate.test_share`."
+            "The train and test shares add up to more than 1. Lower `evaluate.train_share` or "
+            "`evaluate.test_share`."
         )
     classes = len(corpus.classes)
     blocks = corpus.blocks.map(lambda block: block.rows(block.labels != NO_LABEL))

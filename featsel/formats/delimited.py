@@ -105,7 +105,7 @@ def _records(lines: _Lines, dialect: dict[str, Any], header: list[str]) -> Itera
                     "(text with a delimiter or line break needs quotes; see also `delimiter` and `quoting`)"
                 )
             elif lines.held[1:] and _swallows_records(lines.held, dialect["delimiter"], width):
-                problem = "a quote here makes one cell of lines that look like records (if so, pass `quoting='none'`)"
+                problem = "a quote here joins lines that look like records (if so, pass `quoting='none'`)"
         if problem:
             # A stray quote costs its own record. Reading goes on at the next line that is a record by itself.
             whole = (

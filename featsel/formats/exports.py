@@ -21,21 +21,58 @@ class Export:
     marks: tuple[str, ...] = ()  # where the id and the title alone could be anyone's
 
 
+_JIRA = (
+    ("Summary",),
+    ("Description",),
+    ("Created",),
+    ("Component/s", "Components", "Issue Type", "Priority", "Labels"),
+)
 _EXPORTS = (
-    Export("Jira", ("Issue key", "Issue id"), ("Summary",), ("Description",), ("Created",),
-           ("Component/s", "Components", "Issue Type", "Priority", "Labels")),
-    Export("Jira", ("Key",), ("Summary",), ("Description",), ("Created",),
-           ("Component/s", "Components", "Issue Type", "Priority", "Labels"), ("Issue Type", "Reporter", "Resolution")),
-    Export("Jira", ("key",), ("fields.summary",), ("fields.description",), ("fields.created",),
-           ("fields.components.name", "fields.issuetype.name", "fields.priority.name", "fields.labels")),
-    Export("GitHub", ("number",), ("title",), ("body",), ("created_at",), ("labels.name", "type.name", "milestone.title"),
-           ("body", "labels", "html_url", "url", "state")),
-    Export("ServiceNow", ("number",), ("short_description",), ("description",), ("opened_at", "Opened", "sys_created_on", "Created"),
-           ("assignment_group", "category", "subcategory", "priority")),
-    Export("Zendesk", ("id", "Ticket ID"), ("subject",), ("description", "comments.body"), ("created_at",),
-           ("group_id", "group.name", "Group", "type", "Ticket type", "priority", "tags"),
-           ("requester_id", "requester.id", "Requester", "via.channel", "Via", "raw_subject", "group_id", "comments.public")),
-)  # fmt: skip
+    Export("Jira", ("Issue key", "Issue id"), *_JIRA),
+    Export("Jira", ("Key",), *_JIRA, marks=("Issue Type", "Reporter", "Resolution")),
+    Export(
+        "Jira",
+        ("key",),
+        ("fields.summary",),
+        ("fields.description",),
+        ("fields.created",),
+        ("fields.components.name", "fields.issuetype.name", "fields.priority.name", "fields.labels"),
+    ),
+    Export(
+        "GitHub",
+        ("number",),
+        ("title",),
+        ("body",),
+        ("created_at",),
+        ("labels.name", "type.name", "milestone.title"),
+        marks=("body", "labels", "html_url", "url", "state"),
+    ),
+    Export(
+        "ServiceNow",
+        ("number",),
+        ("short_description",),
+        ("description",),
+        ("opened_at", "Opened", "sys_created_on", "Created"),
+        ("assignment_group", "category", "subcategory", "priority"),
+    ),
+    Export(
+        "Zendesk",
+        ("id", "Ticket ID"),
+        ("subject",),
+        ("description", "comments.body"),
+        ("created_at",),
+        ("group_id", "group.name", "Group", "type", "Ticket type", "priority", "tags"),
+        marks=(
+            "requester_id",
+            "Requester",
+            "via.channel",
+            "Via",
+            "raw_subject",
+            "group_id",
+            "comments.public",
+        ),
+    ),
+)
 _BODIES = re.compile(
     "description|body|details?|message|content|comments?|notes?|narrative|problem|question|abstract"
 )

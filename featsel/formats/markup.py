@@ -49,7 +49,10 @@ def node_text(node: Any) -> str:
 
 
 def plain_cell(text: str) -> str:
-    """The visible text of a cell that an HTML editor wrote. One that only quotes some markup stays as it is."""
+    """The visible text of a cell that an HTML editor wrote.
+
+    One that only quotes some markup stays as it is.
+    """
     if "<" not in text or not _BREAK.search(text):
         return text
     # An editor breaks lines with tags, and escapes any angle bracket that the writer typed.

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from featsel.formats.decoding import storable
@@ -81,8 +80,8 @@ def _flattened(item: Any, name: str, depth: int) -> dict[str, Cell]:
     for wrapper in ("nodes", "edges", "node", "comments"):
         if isinstance(item.get(wrapper), list | dict):
             return {key.replace(f"{name}.{wrapper}", name, 1): cell for key, cell in cells.items()} | cells
-    own = (f"{name}.{key}" for key in _REFERENCES if f"{name}.{key}" in cells)
-    return {name: cells[key] for key in islice(own, 1)} | cells
+    own = next((f"{name}.{key}" for key in _REFERENCES if f"{name}.{key}" in cells), None)
+    return {name: cells[own], **cells} if own else cells
 
 
 def _records(

@@ -231,7 +231,7 @@ class RowParser:
         return tidied
 
     def _places(self, found: list[str], name: str, own: int) -> list[list[int]]:
-        """Where each column stands: in several places if it repeats, and from the end if a folder gives it."""
+        """Each column's places: several if it repeats, and counted from the end if a folder gives it."""
         places = []
         for column in self.columns:
             first = find_column(column, found[:own], name) if column in self.required else None

@@ -63,7 +63,10 @@ def guessed(decoder: Decoder | None) -> tuple[str, ...]:
 
 
 def without_footer(records: Iterator[Record]) -> Iterator[Record]:
-    """A report ends in lines of one cell, after a gap or saying what they are. No record above is that bare."""
+    """A report ends in lines of one cell, after a gap or saying what they are.
+
+    No record above is that bare.
+    """
     held: list[Record] = []
     has_records = has_bare_records = False
     for record in records:
@@ -71,7 +74,7 @@ def without_footer(records: Iterator[Record]) -> Iterator[Record]:
         is_bare = bool(cells) and is_blank(cells[1:])
         if has_records and (is_bare or record.skipped == EMPTY_ROW):
             held.append(record)
-            if is_bare and sum(bool(one.cells) for one in held) > _LONGEST_FOOTER or len(held) > 10_000:
+            if (is_bare and sum(bool(one.cells) for one in held) > _LONGEST_FOOTER) or len(held) > 10_000:
                 has_bare_records |= is_bare
                 yield from held
                 held = []

@@ -104,7 +104,7 @@ def _judge(evidence: Evidence, truths: np.ndarray, prior: Judge) -> Judge:
 
 
 def _softmax_fit(options: np.ndarray, chosen: np.ndarray, prior: tuple[float, ...]) -> tuple[float, ...]:
-    """The weights under which each row's chosen option is likeliest, with a unit Gaussian around the prior."""
+    """The weights that make each row's chosen option likeliest, under a unit Gaussian around the prior."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 

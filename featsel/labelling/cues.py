@@ -11,7 +11,7 @@ from featsel.text.pieces import piece_counts
 from featsel.text.texts import BODY, TITLE, Texts
 
 # The weights of terms, phrases and pieces.
-_KINDS = np.array([1.0, 0.5, 0.4])
+_KINDS = np.array([1.0, 0.8, 0.4])
 _TITLE_WEIGHT = 3
 
 
@@ -45,7 +45,7 @@ class Cues:
         return Cues(self.keys, self.matrix[rows], self.dense[rows])
 
     def vectors(self, weights: np.ndarray, columns: np.ndarray, width: int) -> sp.csr_matrix:
-        """Unit rows. A cue whose column is -1 counts in the length alone, so the unknown weakens every score."""
+        """Unit rows. An unknown cue, in column -1, counts in the length alone and so weakens every score."""
         matrix = self.matrix
         data = matrix.data * weights[matrix.indices]
         data *= ratio(1.0, np.sqrt(row_sums(matrix.indptr, data * data))).astype(np.float32)[

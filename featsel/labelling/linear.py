@@ -56,7 +56,7 @@ class LinearModel:
             rows.data,
             labels.astype(np.int64),
         )
-        _descend.compiled(*arrays, orders, 1 / (2 * cost), coefficients)
+        _descend.compiled(*arrays, orders, 1 / (2 * cost), _TOLERANCE, coefficients)
         return model
 
     def scores(self, cues: Cues) -> np.ndarray:
@@ -72,7 +72,7 @@ class LinearModel:
 @Kernel
 def _descend(
     indptr: np.ndarray, columns: np.ndarray, values: np.ndarray, labels: np.ndarray, orders: np.ndarray,
-    ridge: float, coefficients: np.ndarray,
+    ridge: float, tolerance: float, coefficients: np.ndarray,
 ) -> None:  # fmt: skip
     """Dual coordinate descent on the squared hinge loss (Hsieh and others, 2008), all classes in one pass."""
     classes = coefficients.shape[1]
@@ -104,5 +104,5 @@ def _descend(
                 value, own = values[at], coefficients[columns[at]]
                 for moved in range(count):
                     own[moving[moved]] += value * steps[moved]
-        if squares < _TOLERANCE**2 * len(labels):
+        if squares < tolerance**2 * len(labels):
             break

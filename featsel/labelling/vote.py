@@ -8,7 +8,10 @@ from featsel.search.shortlist import Shortlist
 
 
 def vote(best: Shortlist, queries: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each query's label, and the share of its neighbours' similarity that backs it. A tie goes to the nearer."""
+    """Each query's label, and the share of its neighbours' similarity that backs it.
+
+    A tie goes to the nearer.
+    """
     owners, labels = best.queries.astype(np.int64), best.labels
     _, ballots = np.unique(owners << 32 | (labels + 1), return_inverse=True)
     votes = np.where(labels == NO_LABEL, 0, np.bincount(ballots)[ballots])

@@ -56,7 +56,8 @@ def choose_miner(settings: RuleSettings, max_body: int | None) -> str:
     short = max_body is not None and max_body <= 2
     if settings.miner == "count" and not short:
         raise FeatselError(
-            "`rules.miner='count'` finds bodies of one or two terms. Add `rules.max_body=1` or 2, or use fpgrowth."
+            "`rules.miner='count'` finds bodies of one or two terms. Add `rules.max_body=1` or "
+            "2, or use fpgrowth."
         )
     if settings.miner != "auto":
         return settings.miner

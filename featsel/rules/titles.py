@@ -1,4 +1,7 @@
-"""Rules `title term ← body term`. A title is its writer's own summary, so it says what a body's words imply."""
+"""Rules `title term ← body term`.
+
+A title is its writer's own summary, so it says what a body's words imply.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +19,8 @@ from featsel.text.counts import Counts
 from featsel.text.texts import BODY, TITLE, Texts
 
 _LEAST_TOGETHER, _LEAST_BODIES = 2, 3
-# With the sample, these bound the pairs however long the cases are. Keys are hashes, so the first are a fair draw.
+# With the sample, these bound the pairs however long the cases are. Keys are hashes, so the first
+# are a fair draw.
 _MOST_TITLE_TERMS, _MOST_BODY_TERMS = 20, 300
 
 
@@ -29,7 +33,7 @@ class TitleRules:
     strengths: np.ndarray
 
     def implied(self, vectors: sp.csr_matrix, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Texts × `most`: the strongest implied terms, their weights (0 for none), and the term most behind each."""
+        """Texts × `most`: the strongest implied terms, their weights (or 0), and the chief cause of each."""
         shape = vectors.shape[0], most
         heads, weights, causes = np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.int32)
         if len(self.heads):

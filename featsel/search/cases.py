@@ -22,7 +22,8 @@ Indexer = Callable[[Texts], dict[str, np.ndarray]]
 
 # Arrow counts a column's bytes in 31 bits, and a segment travels as one cell.
 _MOST_ENTRIES, _MOST_BYTES = 8_000_000, 256 * 2**20
-# A part is rebuilt once this share of it is removed, and the newest are merged once there are this many alike.
+# A part is rebuilt once this share of it is removed, and the newest are merged once there are this
+# many alike.
 _STALE_SHARE, _MOST_REMOVED, _MERGED_PARTS = 0.25, 1_000_000, 4
 
 

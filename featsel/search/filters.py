@@ -126,6 +126,8 @@ class Filters:
     def check_values(self, segments: Blocks[Segment]) -> None:
         """A value that no case has is far more often a slip than a question."""
         asked = [(name, title, value) for name, title, values in self.where for value in values]
+        if not asked:
+            return
 
         def found_or_near(segment: Segment) -> tuple[np.ndarray, list[tuple[int, str]]]:
             found, near = np.zeros(len(asked), int), []
@@ -137,7 +139,7 @@ class Filters:
                     near += [(at, text) for text in _nearest(value, known.to_pylist()[:5000])]
             return found, near
 
-        found, near = segments.aggregate(found_or_near, "checking filters") if asked else ([], [])
+        found, near = segments.aggregate(found_or_near, "checking filters")
         for at, (_, title, value) in enumerate(asked):
             if not found[at]:
                 nearest = _nearest(value, sorted({text for owner, text in near if owner == at}))
@@ -161,7 +163,10 @@ def _case_values(segment: Segment, name: str) -> pa.Array:
 
 
 def _comparable(values: pa.Array) -> pa.Array:
-    """Values are compared as text, whatever their letter case and outer spaces. An empty one is a value too."""
+    """Values are compared as text, whatever their letter case and outer spaces.
+
+    An empty one is a value too.
+    """
     if pa.types.is_nested(values.type):
         raise FeatselError("A filter names a column of lists or records. Filter on a column of plain values.")
     return pc.utf8_lower(pc.utf8_trim_whitespace(values.cast(pa.string()).fill_null("")))

@@ -124,10 +124,24 @@ def best_cases(queries: Weighted, sieves: Sequence[Sieve], size: int, prunes: bo
             continue
         arrays = (index[name] for name in ("columns", "starts", "rows", "weights", "dense", "dense_lengths"))
         _improve.compiled(
-            queries.indptr, terms[queries.indices], queries.weights, queries.times, *queries.recency,
-            *map(_read_only, arrays), segment.keys, segment.times, sieve.groups, sieve.wanted, sieve.latest, sieve.own,
-            number << 16, found.merits, found.scores, found.keys, found.places,
-        )  # fmt: skip
+            queries.indptr,
+            terms[queries.indices],
+            queries.weights,
+            queries.times,
+            *queries.recency,
+            *map(_read_only, arrays),
+            segment.keys,
+            segment.times,
+            sieve.groups,
+            sieve.wanted,
+            sieve.latest,
+            sieve.own,
+            number << 16,
+            found.merits,
+            found.scores,
+            found.keys,
+            found.places,
+        )
     return found
 
 
@@ -152,12 +166,30 @@ def _improve_plainly(queries: Weighted, sieve: Sieve, terms: np.ndarray, first: 
 
 @Kernel
 def _improve(
-    indptr: np.ndarray, terms: np.ndarray, query_weights: np.ndarray, query_times: np.ndarray, span: float, power: float,
-    columns: np.ndarray, starts: np.ndarray, rows: np.ndarray, weights: np.ndarray, dense: np.ndarray,
-    dense_lengths: np.ndarray, keys: np.ndarray, times: np.ndarray, groups: np.ndarray, wanted: np.ndarray,
-    latest: np.ndarray, own: np.ndarray, first: int, merits: np.ndarray, scores: np.ndarray, best_keys: np.ndarray,
+    indptr: np.ndarray,
+    terms: np.ndarray,
+    query_weights: np.ndarray,
+    query_times: np.ndarray,
+    span: float,
+    power: float,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    dense: np.ndarray,
+    dense_lengths: np.ndarray,
+    keys: np.ndarray,
+    times: np.ndarray,
+    groups: np.ndarray,
+    wanted: np.ndarray,
+    latest: np.ndarray,
+    own: np.ndarray,
+    first: int,
+    merits: np.ndarray,
+    scores: np.ndarray,
+    best_keys: np.ndarray,
     places: np.ndarray,
-) -> None:  # fmt: skip
+) -> None:
     """Each query's row of `merits` is a heap with its worst case on top."""
     cases, width, size = len(keys), dense.shape[1], merits.shape[1]
     padded = (cases + 7) // 8 * 8
@@ -168,7 +200,7 @@ def _improve(
         group = wanted[query]
         if group < 0:
             continue
-        sums[:], common[:], squares = 0, 0, 0
+        sums[:], common[:], squares = 0, 0, np.int64(0)
         for entry in range(indptr[query], indptr[query + 1]):
             term, weight = terms[entry], np.int32(query_weights[entry])
             if term < 0:

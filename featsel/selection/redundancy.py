@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
 
 from featsel.arrays import best_first
 from featsel.engine.block import Block, class_counts
@@ -48,7 +49,7 @@ def _stepwise(
             report_progress("Selecting features", done, rounds)
             if done < rounds:
 
-                def beside(block: Block, best: int = best) -> np.ndarray:
+                def beside(block: Block, best: int = best) -> sp.csr_matrix:
                     having = block.rows(block.matrix(np.bool_)[:, best].toarray()[:, 0])
                     return class_counts(having, len(totals))[1]
 

@@ -1,4 +1,4 @@
-"""`concepts`: a cosine of which `share` is concepts, and of the rest `class_share` a class profile, then words."""
+"""`concepts`: a blend of the cosines of concepts, of a class profile and of words."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -117,14 +117,17 @@ class WordReasons:
         return f"close spelling: {', '.join(found[:_MOST_SPELLINGS])}" if found else ""
 
     def _is_banned(self, phrase: str) -> bool:
-        return (
-            bool(self._rules.banned)
+        return bool(
+            self._rules.banned
             and listed_words(Words.from_lists(pa.array([phrase.split()])), self._rules).banned.any()
         )
 
 
 class _Topics:
-    """Features of the vocabulary that both texts have through different words. They add nothing to the score."""
+    """Features of the vocabulary that both texts have through different words.
+
+    They add nothing to the score.
+    """
 
     def __init__(self, vocabulary: Vocabulary, queries: Counts, cases: Counts) -> None:
         self._vocabulary, self._sides = vocabulary, (queries, cases)

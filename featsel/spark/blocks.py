@@ -11,7 +11,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import pyarrow as pa
@@ -98,6 +98,9 @@ class SparkBlocks(Blocks[Item]):
         opened = self.open
         return SparkBlocks(self.frame, lambda batches: change(opened(batches)), self.partitions)
 
+    def map(self, change: Callable[[Item], Result]) -> "SparkBlocks[Result]":
+        return self.map_partitions(lambda items: map(change, items))
+
     def aggregate(self, kernel: Callable[[Item], Result], description: str) -> Result:
         sums = self.map_partitions(lambda items: _summed(map(kernel, items)))
         if self.partitions is None or self.partitions > _PARTIAL_SUMS:
@@ -141,8 +144,7 @@ class SparkBlocks(Blocks[Item]):
 
     def settled(self, engine: EngineSettings, description: str, detached: bool = False) -> Blocks[Item]:
         # Spark would answer a plan that it has seen from its cache, even if the files have changed since.
-        fresh = uuid.uuid4().hex
-        cells = self.map_partitions(lambda items: items if fresh else items)._cells()
+        cells = self.map_partitions(partial(_as_they_are, uuid.uuid4().hex))._cells()
         with step(self.spark, description):
             frame = checkpointed(cells) if detached else cached(cells)
         kept: SparkBlocks[Item] = SparkBlocks(frame, _unpack, cached=frame)
@@ -215,6 +217,10 @@ def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
 def _spare_modules_from_collection() -> None:
     """After every task PySpark's worker collects garbage, and walking all that is imported takes 30 ms."""
     gc.freeze()
+
+
+def _as_they_are(mark: str, items: Iterator[Item]) -> Iterator[Item]:
+    return items
 
 
 def _pack(item: Any) -> bytes:

@@ -56,7 +56,8 @@ def count_unique_ids(
     if example is not None:
         raise FeatselError(
             f"Duplicate ids: {example[:80]!r} is on more than one row ({repeated:,} such ids in all). "
-            f"Remove the repeats, name a unique column with `{argument}`, or pass {derived} to have ids derived."
+            f"Remove the repeats, name a unique column with `{argument}`, or pass {derived} to "
+            "have ids derived."
         )
     if repeated:
         raise FeatselError(f"Some rows have no id. Fill them in, or name another column with `{argument}`.")

@@ -8,9 +8,9 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from featsel.copies import Copies
 from featsel.progress import log
 from featsel.search.cases import CaseBase
-from featsel.search.copies import Copies
 from featsel.spark.blocks import in_spark
 from featsel.spark.join import with_kept_types
 from featsel.spark.session import cached, checkpointed, released, spark_schema, step
@@ -25,7 +25,10 @@ _MOST_ROUNDS = 30
 
 
 def duplicate_groups(cases: CaseBase, copies: Copies) -> DataFrame:
-    """LEADING and the kept columns. Every member is similar to its group's first case itself, so no chain forms."""
+    """LEADING and the kept columns.
+
+    Every member is similar to its group's first case itself, so no chain forms.
+    """
     segments = in_spark(cases.segments)
     sketches = cached(segments.map(copies.sketch).to_frame(spark_schema(_SKETCH)))
     links = cached(_links(sketches, copies))

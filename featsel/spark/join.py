@@ -24,7 +24,10 @@ _TEXT_BYTES = 24 * 2**20
 def answers(
     queries: DataFrame, count: int | None, search: Search, cases: CaseBase, engine: EngineSettings
 ) -> DataFrame:
-    """`count` is None for a stream. Cases that the driver holds go to the queries, and nothing is shuffled."""
+    """`count` is None for a stream.
+
+    Cases that the driver holds go to the queries, and nothing is shuffled.
+    """
     spark, segments, rows = (
         queries.sparkSession,
         cases.segments,

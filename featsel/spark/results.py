@@ -1,4 +1,4 @@
-"""Result tables, which appear whole or not at all: as one file, or by renaming a folder where that is one step."""
+"""Result tables, which appear whole or not at all: as one file, or by renaming a folder."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -97,7 +97,7 @@ class ResultPath:
     def write(
         self, frame: DataFrame, order: list[Column], columns: list[str], overwrite: bool, rows: int = 0
     ) -> None:
-        """The rows are computed in parallel, and one task sorts and streams them unless there are many `rows`."""
+        """The rows are computed in parallel. Unless there are many, one task sorts and streams them."""
         swaps = self.format == "parquet" and self.files.renames_folders
         count = rows // ROWS_PER_FILE + 1 if swaps else 1
         frame = frame.repartition(count, *order[:-1]) if count > 1 else frame.repartition(1)

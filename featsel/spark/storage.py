@@ -43,7 +43,8 @@ class HadoopFiles(Files):
     """With the credentials and mounts of the Spark session."""
 
     def __init__(self, spark: SparkSession, path: str) -> None:
-        self._gateway: Any = spark.sparkContext._gateway
+        context: Any = spark.sparkContext
+        self._gateway = context._gateway
         self._hadoop = self._gateway.jvm.org.apache.hadoop.fs
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
         self._system = self._hadoop.Path(path).getFileSystem(self._conf)
@@ -98,7 +99,8 @@ class HadoopFiles(Files):
             options[0] = self._hadoop.Options.Rename.OVERWRITE
             self._hadoop.FileContext.getFileContext(new.toUri(), self._conf).rename(old, new, options)
         elif scheme_of(target) in _OBJECT_STORES:
-            # A rename would delete the old file first. After a failure the stream is left open, or a part would appear.
+            # A rename would delete the old file first. After a failure the stream is left open, or
+            # a part would appear.
             reading, writing = self._system.open(old), self._system.create(new, True)
             self._gateway.jvm.org.apache.hadoop.io.IOUtils.copyBytes(reading, writing, _PIECE, False)
             writing.close()

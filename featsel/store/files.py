@@ -76,14 +76,11 @@ class Files(ABC):
 
     def check_writable(self, path: str) -> None:
         """Before the work starts, by making a file in the nearest folder that exists."""
+        top = len(found[0]) if (found := re.match(r"[\w+.-]+:(//[^/]*)?", path)) else 0
         folder = path
         try:
-            while not (entry := self.entry(folder)) and folder.rstrip("/").count("/") > (
-                2 if "://" in folder else 0
-            ):
-                folder = folder.rpartition("/")[0] or "/"
-            if entry and not entry.is_folder:
-                if folder != path:
+            while folder[top:] and not ((entry := self.entry(folder)) and entry.is_folder):
+                if entry and folder != path:
                     raise NotADirectoryError(f"{folder} is a file")
                 folder = folder.rpartition("/")[0]
             probe = f"{folder.rstrip('/')}/.partial-{uuid.uuid4().hex}"

@@ -43,7 +43,7 @@ class Format1Cases(_Facts, frozen=True):
 
 class Manifest(_Facts, frozen=True):
     format_version: int
-    files: dict[str, FileFacts] = {}
+    files: dict[str, FileFacts]
     text: TextRules | None = None
     # A stage
     stage: str = msgspec.field(name="class", default="")

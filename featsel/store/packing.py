@@ -34,7 +34,7 @@ def pack(value: Any) -> bytes:
         if isinstance(array, np.generic):
             return array.item()
         if isinstance(array, np.ndarray):
-            data = memoryview(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+            data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
             facts |= {"dtype": array.dtype.str, "shape": array.shape}
         else:
             table = array if isinstance(array, pa.Table) else pa.table({"values": array})

@@ -70,7 +70,10 @@ class Counts:
         return sp.csr_matrix((data, self.indices, self.indptr), shape=(len(self), len(self.keys)))
 
     def over(self, keys: np.ndarray, data: np.ndarray) -> sp.csr_matrix:
-        """A column for each of the ascending `keys`. Other terms, and entries whose data is 0, are dropped."""
+        """A column for each of the ascending `keys`.
+
+        Other terms, and entries whose data is 0, are dropped.
+        """
         columns = positions_in(keys, self.keys).astype(np.int32)[self.indices]
         kept = np.flatnonzero((columns >= 0) & (data != 0))
         indptr = np.searchsorted(kept, self.indptr)

@@ -71,7 +71,7 @@ def _texts(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _seconds(value: str, is_day_first: bool) -> int:
     from dateutil import parser
 
-    if _NUMBER.fullmatch(value) and len(value) not in (8, 14) or re.fullmatch(r"\d{5}[.,]\d+", value):
+    if (_NUMBER.fullmatch(value) and len(value) not in (8, 14)) or re.fullmatch(r"\d{5}[.,]\d+", value):
         number = float(value.replace(",", "."))
         # Excel's days from 1954 to 2119, then seconds or milliseconds since 1970.
         for low, high, zero, unit in ((2e4, 8e4, _EXCEL_1970, DAY), (1e8, 1e10, 0, 1), (1e11, 1e13, 0, 1e-3)):

@@ -44,7 +44,8 @@ def entries_of(rules: TextRules) -> tuple[Entry, ...]:
         words = split_words(pa.array([phrase]), rules.tokeniser).to_lists().flatten()
         if not len(words):
             raise FeatselError(
-                f"Line {number} of `{kind}` has an entry with no word in it: {line[:80]!r}. Mend or delete it."
+                f"Line {number} of `{kind}` has an entry with no word in it: {line[:80]!r}. Mend "
+                "or delete it."
             )
         return Entry(
             number, tuple(words.to_pylist()), tuple(id_keys(terms_of(words, rules).to_pylist())), meaning

@@ -76,7 +76,10 @@ def unaccented(words: pa.Array) -> pa.Array:
 
 
 def terms_of(words: pa.Array, rules: TextRules) -> pa.Array:
-    """The term of each word. Under tokeniser 2, accents and an identifier's underscores make no difference."""
+    """The term of each word.
+
+    Under tokeniser 2, accents and an identifier's underscores make no difference.
+    """
     if rules.synonyms:
         words = pc.replace_substring_regex(words, f"^({SYNONYM_MARK}[^=]*)=.*", r"\1")
     if rules.tokeniser > 1:

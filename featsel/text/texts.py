@@ -143,7 +143,7 @@ class Analysis:
         return pa.array([" ".join(start.split())[: self.excerpt] for start in starts], pa.string())
 
     def _fields(self, table: pa.Table) -> Words:
-        """All titles, then all bodies, then all openings, and then the whole bodies if quotes were dropped."""
+        """All titles, all bodies, all openings, and then the whole bodies if quotes were dropped."""
         content = whole(table["content"])
         if not pa.types.is_string(content.type):
             lists = content.cast(pa.list_(pa.string()))

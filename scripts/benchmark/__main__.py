@@ -1,34 +1,34 @@
 import argparse
 
-from scripts.benchmark import commands, learning, neighbours
-from scripts.benchmark.timing import session
+from scripts.benchmark import case_base, commands, learning, reading, searching
 
-PEERS = {
+PARTS = {
+    "search": searching.beside_bm25s,
+    "worst": searching.worst_cases,
+    "batch": searching.partitioned,
+    "binary": searching.binary,
+    "embed": searching.embedding,
+    "fit": commands.fits,
+    "rank": commands.rank,
     "terms": learning.top_terms,
     "boosting": learning.boosting_round,
     "itemsets": learning.itemsets,
-    "binary": neighbours.binary,
-    "default": neighbours.default,
+    "adds": case_base.adds,
+    "duplicates": case_base.duplicates,
+    "reading": reading.large_files,
+    "commands": commands.defaults,
+    "million": commands.million,
 }
-WHOLE = {"commands": commands.defaults, "scaling": commands.scaling, "million": commands.million}
 
 parser = argparse.ArgumentParser(prog="python -m scripts.benchmark")
-parser.add_argument(
-    "parts", nargs="*", help=f"any of {', '.join([*PEERS, *WHOLE])} (default: those with peers)"
-)
+parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all but million)")
 parser.add_argument(
     "--repeats", type=int, default=3, help="timed runs of each side, of which the median counts"
 )
-parser.add_argument(
-    "--documents", type=int, default=200_000, help="for terms and boosting, and the larger size of scaling"
-)
+parser.add_argument("--documents", type=int, default=200_000, help="the size of the large corpus")
+parser.add_argument("--release", default="0e00ad3", help="the commit that whole commands are compared with")
 arguments = parser.parse_args()
-if unknown := set(arguments.parts) - {*PEERS, *WHOLE}:
+if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"unknown part {unknown.pop()}")
-
-for part in arguments.parts or PEERS:
-    if part in PEERS:
-        with session() as spark:
-            PEERS[part](spark, arguments)
-    else:
-        WHOLE[part](arguments)
+for part in arguments.parts or list(PARTS)[:-1]:
+    PARTS[part](arguments)

@@ -1,54 +1,52 @@
 """Whole commands, from start to exit, with the peak memory of each kind of process."""
 
-import json
 import subprocess
-import sys
 import tempfile
-import time
 from argparse import Namespace
-from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from scripts.benchmark.grow import QUERY_COPY, grown
-from scripts.corpora import corpus
+from scripts.benchmark.timing import featsel, measured, memory, process, race, report
+from scripts.corpora import ROOT, corpus
 
 _SMALL_JVM = ["--conf", "spark.driver.memory=4g"]
-_PARTITIONED = ["--set", "engine.driver_budget_mb=0", *_SMALL_JVM]
 
 
-def measured(title: str, *words: object) -> float:
-    """Prints time and memory, and returns the seconds of work: all but starting Python and Spark."""
-    peaks: Counter[str] = Counter()
+def fits(arguments: Namespace) -> None:
+    path = grown(arguments.documents)
     with tempfile.TemporaryDirectory() as folder:
-        record, started = Path(folder, "run.json"), time.perf_counter()
-        command = [sys.executable, "-m", "featsel", *map(str, words), "--quiet", "--run-record", str(record)]
-        with psutil.Popen(command, stdout=subprocess.DEVNULL) as driver:
-            while driver.poll() is None:
-                with suppress(psutil.Error):
-                    for process in [driver, *driver.children(recursive=True)]:
-                        kind = (
-                            "driver" if process is driver else "JVM" if process.name() == "java" else "worker"
-                        )
-                        peaks[kind] = max(peaks[kind], _peak_bytes(process))
-                time.sleep(0.25)
-        seconds = time.perf_counter() - started
-        if driver.returncode:
-            raise SystemExit(f"{title} failed")
-        stages = json.loads(record.read_text())["seconds"]
-    work = sum(value for stage, value in stages.items() if stage not in ("total", "starting Spark"))
-    memory = ", ".join(f"{kind} {size / 2**30:.2f} GB" for kind, size in sorted(peaks.items()))
-    print(f"{title}: {seconds:.1f} s ({work:.1f} s of work); peak {memory}", flush=True)
-    return work
+        archive = subprocess.check_output(["git", "archive", arguments.release, "featsel"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        ours, theirs = ["--model", f"{folder}/ours"], ["--model", f"{folder}/theirs"]
+        seconds, _ = race(
+            arguments.repeats,
+            featsel=lambda: featsel("fit", path, "--label-col", "none", *ours),
+            bm25s=lambda: process("-m", "scripts.benchmark.peers", "bm25s", path, f"{folder}/bm25s"),
+        )
+        report("fit with no labels", seconds)
+        for work, words in (
+            ("fit with labels", ["fit", path]),
+            ("retrieve --text", ["retrieve", "--text", "My SCSI drive hangs at boot"]),
+        ):
+            seconds, peaks = race(
+                arguments.repeats,
+                featsel=lambda words=words: featsel(*words, *ours),
+                release=lambda words=words: featsel(*words, *theirs, cwd=Path(folder)),
+            )
+            report(f"{work} (peak {memory(peaks['featsel'])})", seconds)
 
 
-def _peak_bytes(process: psutil.Process) -> int:
-    """Linux keeps the true peak; elsewhere it is sampled."""
-    with suppress(OSError, IndexError):
-        return 1024 * int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-    return process.memory_info().rss
+def rank(arguments: Namespace) -> None:
+    path = grown(arguments.documents)
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, _ = race(
+            arguments.repeats,
+            featsel=lambda: featsel(
+                "rank", path, "--method", "chi2", "--top", 100, "--output", f"{folder}/top.csv"
+            ),
+            MLlib=lambda: process("-m", "scripts.benchmark.peers", "mllib", path),
+        )
+    report("rank by chi2, whole process", seconds)
 
 
 def defaults(arguments: Namespace) -> None:
@@ -57,66 +55,37 @@ def defaults(arguments: Namespace) -> None:
         measured("demo", "demo")
         measured("fit, 19,997 files", "fit", posts, *model)
         measured("retrieve, 19,997 files", "retrieve", posts, *model, "--output", f"{folder}/found")
-        flags = [
-            "--config",
-            "conf/wiratunga-koychev-massie.toml",
-            "--stop-words",
-            corpus("smart_stop_words.txt"),
-        ]
+        export, links = corpus("hadoop_jira/hadoop_bugs.csv"), corpus("hadoop_jira/hadoop_bugs-combined.csv")
         measured(
-            "evaluate, Ling-Spam",
+            "evaluate, the Hadoop export",
             "evaluate",
-            corpus("lingspam_public"),
-            "--label-from-path",
-            "^spmsg",
+            export,
+            "--links",
+            links,
             "--output",
             f"{folder}/report",
-            *flags,
         )
-
-
-def scaling(arguments: Namespace) -> None:
-    sizes = arguments.documents // 10, arguments.documents
-    with tempfile.TemporaryDirectory() as folder:
-        for method in ("base", "rar", "boostgen", "concepts"):
-            small, large = (
-                measured(
-                    f"fit {method}, {size:,}",
-                    "fit",
-                    grown(size),
-                    "--method",
-                    method,
-                    "--model",
-                    f"{folder}/{method}-{size}",
-                    *_PARTITIONED,
-                )
-                for size in sizes
-            )
-            print(f"fit {method}: 10x the documents take {large / small:.1f}x the work", flush=True)
-        model = ["--model", f"{folder}/concepts-{sizes[0]}", *_PARTITIONED]
-        small, large = (
-            measured(
-                f"retrieve {count:,} among {sizes[0]:,}",
-                "retrieve",
-                grown(count, QUERY_COPY),
-                "--output",
-                f"{folder}/{count}",
-                *model,
-            )
-            for count in (10_000, 100_000)
-        )
-        print(f"retrieve: 10x the queries take {large / small:.1f}x the work", flush=True)
 
 
 def million(arguments: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        model = ["--model", f"{folder}/model", *_SMALL_JVM]
-        measured("fit, 1,000,000", "fit", grown(1_000_000), *model)
-        measured(
-            "retrieve 10,000 among 1,000,000",
-            "retrieve",
-            grown(10_000, QUERY_COPY),
-            "--output",
-            f"{folder}/found",
-            *model,
+        model, queries = ["--model", f"{folder}/model", *_SMALL_JVM], grown(10_000, QUERY_COPY)
+        small, large = (
+            (
+                measured(f"fit, {size:,}", "fit", grown(size), *model),
+                measured(
+                    f"retrieve 10,000 among {size:,}",
+                    "retrieve",
+                    queries,
+                    "--output",
+                    f"{folder}/found",
+                    *model,
+                ),
+            )
+            for size in (100_000, 1_000_000)
         )
+        size = sum(path.stat().st_size for path in max(Path(folder).glob("model/data/*")).rglob("*"))
+    print(
+        f"10x the cases: fit {large[0] / small[0]:.1f}x, retrieve {large[1] / small[1]:.1f}x; "
+        f"{size / 2**30:.2f} GB stored"
+    )

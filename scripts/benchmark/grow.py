@@ -41,7 +41,8 @@ def _posts() -> tuple[pa.Array, pa.Array]:
     ]
     # Shuffled, so that a part of a copy has every group.
     order = np.resize(np.random.default_rng(0).permutation(len(paths)), COPY_SIZE)
-    return pc.utf8_split_whitespace(pa.array(texts).take(order)), pa.array(
+    # At spaces alone, so that a post keeps its lines and so its subject.
+    return pc.split_pattern_regex(pa.array(texts).take(order), " +"), pa.array(
         [p.parent.name for p in paths]
     ).take(order)
 

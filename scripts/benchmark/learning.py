@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import Stemmer
-from pyspark.ml.feature import CountVectorizer, RegexTokenizer, StopWordsRemover, StringIndexer
 from pyspark.ml.fpm import FPGrowth
-from pyspark.ml.stat import ChiSquareTest
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from sklearn import feature_selection
@@ -21,38 +19,21 @@ from featsel.engine.corpus import Corpus, encode_corpus
 from featsel.rules.mining import Itemsets
 from featsel.selection.boosting import Boosting
 from featsel.selection.training import training_set
+from featsel.spark.blocks import in_spark, tables_of
 from featsel.spark.stop_words import text_rules
 from scripts.benchmark.grow import grown
-from scripts.benchmark.timing import PARTITIONED, SETTINGS, race, report
+from scripts.benchmark.peers import WORD, mllib_terms
+from scripts.benchmark.timing import PARTITIONED, SETTINGS, in_a_session, race, report
 from scripts.corpora import corpus
 
 RULES = text_rules("english", None)
-WORD = r"(?![0-9]+(?![a-z0-9]))[a-z0-9]{2,}|[!@%$]"
 
 
+@in_a_session
 def top_terms(spark: SparkSession, arguments: Namespace) -> None:
     def ours(path: str) -> list[str]:
         model = TermSelector(method="chi2", settings=PARTITIONED).fit(spark.read.parquet(path))
         return [feature["term"] for feature in model.features]
-
-    def mllib(path: str) -> list[str]:
-        """The selector's own test, ranked by the statistic: its p-values tie at 0."""
-        stem = F.udf(lambda words: Stemmer.Stemmer("porter", 0).stemWords(list(set(words))), "array<string>")
-        words = RegexTokenizer(inputCol="text", outputCol="words", pattern=WORD, gaps=False).transform(
-            spark.read.parquet(path)
-        )
-        kept = StopWordsRemover(inputCol="words", outputCol="kept", locale="en_US").transform(words)
-        terms = kept.select("label", stem("kept").alias("terms")).cache()
-        counter = CountVectorizer(inputCol="terms", outputCol="x", minDF=2, binary=True, vocabSize=2**24).fit(
-            terms
-        )
-        vectors = (
-            StringIndexer(inputCol="label", outputCol="y").fit(terms).transform(counter.transform(terms))
-        )
-        best = ChiSquareTest.test(vectors, "x", "y", flatten=True).orderBy(F.desc("statistic")).head(100)
-        terms.unpersist()
-        vocabulary = counter.vocabulary
-        return [vocabulary[row.featureIndex] for row in best]
 
     def scikit_learn(path: str) -> list[str]:
         table, stop, find = pq.read_table(path), set(RULES.stop_words), re.compile(WORD).findall
@@ -65,12 +46,12 @@ def top_terms(spark: SparkSession, arguments: Namespace) -> None:
         )
         return list(counter.get_feature_names_out()[np.argsort(-scores)[:100]])
 
-    ours(grown(20_000)), mllib(grown(2_000))
+    ours(grown(20_000)), mllib_terms(spark, grown(2_000))
     path = grown(arguments.documents)
     seconds, terms = race(
         arguments.repeats,
         featsel=lambda: ours(path),
-        MLlib=lambda: mllib(path),
+        MLlib=lambda: mllib_terms(spark, path),
         sklearn=lambda: scikit_learn(path),
     )
     assert set(terms["MLlib"]) == set(terms["featsel"])
@@ -81,13 +62,16 @@ def top_terms(spark: SparkSession, arguments: Namespace) -> None:
 
 def _encoded(frame: DataFrame) -> tuple[Corpus, DataFrame]:
     """The same documents as featsel's cached blocks, and as cached rows for its peers."""
-    encoded = encode_corpus(frame.withColumnRenamed("text", "content"), RULES, SETTINGS)
+    encoded = encode_corpus(
+        tables_of(frame.withColumnRenamed("text", "content"), SETTINGS.engine), RULES, SETTINGS
+    )
     tables = encoded.blocks.map(lambda block: pa.table({"label": block.labels, "items": block.term_lists()}))
-    rows = tables.in_spark().to_frame("label int, items array<int>").cache()
+    rows = in_spark(tables).to_frame("label int, items array<int>").cache()
     rows.count()
     return encoded, rows
 
 
+@in_a_session
 def boosting_round(spark: SparkSession, arguments: Namespace) -> None:
     """Ours is a whole round of `boost`. The peer only counts, from weights that it is given."""
     encoded, rows = _encoded(spark.read.parquet(grown(arguments.documents)))
@@ -114,6 +98,7 @@ def boosting_round(spark: SparkSession, arguments: Namespace) -> None:
     report("A boosting round", seconds)
 
 
+@in_a_session
 def itemsets(spark: SparkSession, arguments: Namespace) -> None:
     mail = read_corpus(spark, corpus("lingspam_public"), label_from_path="^spmsg")
     encoded, rows = _encoded(mail.where("label = 'other'"))

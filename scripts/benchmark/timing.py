@@ -1,11 +1,19 @@
-"""A warm session, and timing two sides in turn."""
+"""A warm session, whole processes, and timing two sides in turn."""
 
+import json
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
+import psutil
 from pyspark.sql import SparkSession
 
 from featsel.cli.launch import open_session
@@ -22,6 +30,14 @@ def session() -> Iterator[SparkSession]:
         yield open_session("benchmark", SETTINGS.engine, {"spark.driver.maxResultSize": "0"}, False, cleanup)
 
 
+def in_a_session(part: Callable[[SparkSession, Any], None]) -> Callable[[Any], None]:
+    def run(arguments: Any) -> None:
+        with session() as spark:
+            part(spark, arguments)
+
+    return run
+
+
 def race(repeats: int, **sides: Callable[[], Any]) -> tuple[dict[str, float], dict[str, Any]]:
     """Each side's median seconds and its result. The sides take turns, so that noise hits all alike."""
     seconds: dict[str, list[float]] = {name: [] for name in sides}
@@ -32,6 +48,51 @@ def race(repeats: int, **sides: Callable[[], Any]) -> tuple[dict[str, float], di
             results[name] = work()
             seconds[name].append(time.perf_counter() - started)
     return {name: statistics.median(times) for name, times in seconds.items()}, results
+
+
+def process(*arguments: object, cwd: Path | None = None) -> Counter[str]:
+    """Runs Python, and returns the peak memory of each kind of process."""
+    peaks: Counter[str] = Counter()
+    # Executors must import the same featsel as the driver.
+    environment = os.environ | ({"PYTHONPATH": str(cwd)} if cwd else {})
+    command = [sys.executable, *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, cwd=cwd, env=environment) as driver:
+        started = time.perf_counter()
+        while driver.poll() is None:
+            with suppress(psutil.Error):
+                for own in [driver, *driver.children(recursive=True)]:
+                    kind = "driver" if own is driver else "JVM" if own.name() == "java" else "worker"
+                    peaks[kind] = max(peaks[kind], _peak_bytes(own))
+            time.sleep(0.02 if time.perf_counter() - started < 3 else 0.25)
+    if driver.returncode:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return peaks
+
+
+def featsel(*words: object, cwd: Path | None = None) -> Counter[str]:
+    return process("-m", "featsel", *words, "--quiet", "--overwrite", cwd=cwd)
+
+
+def memory(peaks: Counter[str]) -> str:
+    return ", ".join(f"{kind} {size / 2**30:.2f} GB" for kind, size in sorted(peaks.items()))
+
+
+def measured(title: str, *words: object) -> float:
+    """Prints time and memory, and returns the seconds of work: all but starting Python and Spark."""
+    with tempfile.TemporaryDirectory() as folder:
+        record, started = Path(folder, "run.json"), time.perf_counter()
+        peaks = featsel(*words, "--run-record", record)
+        seconds, stages = time.perf_counter() - started, json.loads(record.read_text())["seconds"]
+    work = sum(value for stage, value in stages.items() if stage not in ("total", "starting Spark"))
+    print(f"{title}: {seconds:.1f} s ({work:.1f} s of work); peak {memory(peaks)}", flush=True)
+    return work
+
+
+def _peak_bytes(own: psutil.Process) -> int:
+    """Linux keeps the true peak; elsewhere it is sampled."""
+    with suppress(OSError, IndexError):
+        return 1024 * int(Path(f"/proc/{own.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+    return own.memory_info().rss
 
 
 def report(work: str, seconds: dict[str, float]) -> None:

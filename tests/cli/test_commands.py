@@ -90,7 +90,7 @@ def test_add_joins_and_replaces_without_a_refit(cli, tickets, tmp_path):
     cli("fit", tickets, "--model", model, "--method", "tfidf", "--keep-col", "resolution")
     before = json.loads(cli("inspect", "--model", model, "--json").out)
 
-    def added(resolution):
+    def added(resolution, times):
         rows = [("new", "w01 w02 w03 w04 w05", " C1", resolution)]
         said = cli(
             "add",
@@ -98,10 +98,13 @@ def test_add_joins_and_replaces_without_a_refit(cli, tickets, tmp_path):
             "--model",
             model,
         ).out
-        assert json.loads(cli("inspect", "--model", model, "--json").out) == before | {"cases": 91}
+        assert json.loads(cli("inspect", "--model", model, "--json").out) == before | {
+            "cases": 91,
+            "added_since_fit": times,
+        }
         return said + cli("retrieve", "--text", rows[0][1], "--model", model).out
 
-    first, second = added("first fix"), added("second fix")
+    first, second = added("first fix", 1), added("second fix", 2)
     assert (
         "Added 1 cases and replaced 0" in first
         and "1. new [c1]  similarity 1.000" in first
@@ -112,7 +115,7 @@ def test_add_joins_and_replaces_without_a_refit(cli, tickets, tmp_path):
 
 def test_add_does_not_take_another_files_row_for_the_same_case(cli, refusal, tmp_path):
     source = write_csv(tmp_path / "t.csv", ["text"], [["aa bb"], ["aa cc"], ["bb cc"]])
-    assert "the method is tfidf" in cli("fit", source, "--model", tmp_path / "model").err
+    assert "the method is themes" in cli("fit", source, "--model", tmp_path / "model").err
     assert "replaced 3" in cli("add", source, "--model", tmp_path / "model").out
     write_csv(source, ["text"], [["cc cc"]])
     assert "--id-col" in refusal("add", source, "--model", tmp_path / "model")
@@ -171,7 +174,7 @@ def test_corpus_model_and_results_on_another_scheme(cli, tickets, queries, viewf
     assert "now has 102" in cli("add", queries, "--model", f"{remote}/model").out
 
 
-@pytest.mark.parametrize(("method", "least", "most"), [("base", 0.67, 0.74), ("concepts", 0.89, 0.92)])
+@pytest.mark.parametrize(("method", "least", "most"), [("base", 0.67, 0.74), ("concepts", 0.903, 0.93)])
 def test_banking77(cli, corpus, tmp_path, method, least, most):
     cli(
         "fit",

@@ -1,5 +1,8 @@
 """The command in a process of its own."""
 
+import json
+import zipfile
+
 import pytest
 
 from tests.support import new_process, read_csv
@@ -24,13 +27,24 @@ def test_a_missing_or_old_java_says_what_to_install(tmp_path, script, message):
     assert message in done.stderr and "Install Java 17" in done.stderr and done.stderr.count("\n") == 1
 
 
-def test_a_text_is_answered_from_a_small_model_without_java(tmp_path):
-    words = ["retrieve", "--text", "paper jam", "--model", "tests/fixtures/format-1/concepts-spark4"]
-    done = new_process("-m", "featsel", *words, env={"JAVA_HOME": str(tmp_path)})
-    assert done.returncode == 0, done.stderr
-    assert "Suggested label: printing" in done.stdout
+@pytest.mark.parametrize("model", ["format-1/concepts-spark4", "format-2/words"])
+def test_a_text_is_answered_without_java_or_pyspark(tmp_path, model):
+    words = ["retrieve", "--text", "printer paper jam", "--model", f"tests/fixtures/{model}", "--json"]
+    done = new_process("-X", "importtime", "-m", "featsel", *words, env={"JAVA_HOME": str(tmp_path)})
+    assert done.returncode == 0 and "featsel.searcher" in done.stderr and "pyspark" not in done.stderr, (
+        done.stderr
+    )
+    assert [row["predicted_label"] for row in json.loads(done.stdout)] == ["printing"] * 3
 
 
+def test_native_code_in_a_zip_is_explained(tmp_path):
+    with zipfile.ZipFile(tmp_path / "deps.zip", "w") as archive:
+        archive.writestr("numpy/__init__.py", "from numpy import _multiarray_umath")
+    done = new_process("-m", "featsel", "demo", env={"PYTHONPATH": str(tmp_path / "deps.zip")})
+    assert "cannot carry native code" in done.stderr and done.stderr.count("\n") == 1
+
+
+@pytest.mark.spark
 def test_the_demo_is_quiet_and_works_in_any_folder_and_locale(tmp_path):
     done = new_process(
         "-m",

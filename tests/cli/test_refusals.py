@@ -26,6 +26,20 @@ def fitted_model(spark, tickets, tmp_path_factory):
             [],
             "no column 'text'. Its columns are: 'id', 'body'. Name one with --text-col",
         ),
+        (
+            ["Ref No", "Subject", "Notes"],
+            [["1", "a", "b"]],
+            [],
+            "Try: --text-col Subject --text-col Notes --id-col 'Ref No'",
+        ),
+        (["text", "day"], [["aa", "01/02/2026"]], ["--time-col", "day"], "--set input.date_order=day-first"),
+        (["text", "day"], [["aa", "soon"], ["aa", ""]], ["--time-col", "day"], "'soon', and none is a date"),
+        (
+            ["text"],
+            [["aa"]],
+            ["--similarity", "presence", "--method", "df"],
+            "--similarity presence needs --method tfidf",
+        ),
         (["text"], [["a"]], ["--keep-col", "fix"], "no column 'fix'"),
         (["id", "text"], [["7", "a"], ["7", "b"]], [], "Duplicate ids: '7'"),
         (["text", "label"], [["aa", "x"], ["aa", "X"]], [], "one class"),
@@ -61,6 +75,9 @@ def test_bad_input(refusal, tmp_path, header, rows, flags, message):
         ("retrieve --text a --model m --k 5000", "from 1 to 1,000"),
         ("retrieve --text a --model m", "does not exist"),
         ("retrieve x --model m", "--output"),
+        ("fit x --model m --embed no/such/folder", "--embed takes a folder"),
+        ("evaluate x --queries y --output o", "--queries needs --links"),
+        ("remove --model m", "Say which cases"),
     ],
 )
 def test_bad_usage(refusal, tmp_path, monkeypatch, words, message):
@@ -88,7 +105,7 @@ def test_outputs_never_replace_what_they_should_not(refusal, tickets, fitted_mod
     assert (tmp_path / "notes.csv").read_text() == "mine"
 
 
-@pytest.mark.parametrize("pattern", ["data/*/terms.parquet", "data/*/cases/part-*"])
+@pytest.mark.parametrize("pattern", ["data/*/vocabulary.bin", "data/*/cases-0/part-*"])
 @pytest.mark.parametrize("harm", ["delete", "cut", "scramble"])
 def test_a_damaged_model(refusal, fitted_model, tmp_path, pattern, harm):
     victim = next(shutil.copytree(fitted_model, tmp_path / "model").glob(pattern))

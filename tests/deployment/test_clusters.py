@@ -31,22 +31,35 @@ SUBMIT = [
     "spark.driver.host=127.0.0.1",
 ]
 PARTITIONED = ["--set", "engine.driver_budget_mb=0"]
-FIT = ["--features", "4", "--keep-col", "resolution", "--set", "concepts.class_passes=3"]
+FIT = ["--features", "4", "--keep-col", "resolution"]
 
 LIBRARY = """
 import sys
 from pyspark.ml import Pipeline, PipelineModel
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
+from pyspark.sql.connect.dataframe import DataFrame
 from featsel import TermExtractor, TermSelector, read_corpus
 from featsel.cli.main import main
 
-address, tickets, folder = sys.argv[1:]
+address, tickets, queries, folder = sys.argv[1:]
+
+def refuse(*arguments, **options):
+    raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported.")
+
+for name in ("persist", "cache", "unpersist", "localCheckpoint", "checkpoint"):
+    setattr(DataFrame, name, refuse)
 data = read_corpus(SparkSession.builder.remote(address).getOrCreate(), tickets)
 stages = [TermExtractor(), TermSelector(method="base", numFeatures=3)]
 Pipeline(stages=stages).fit(data).save(folder + "/pipeline")
 print("size", PipelineModel.load(folder + "/pipeline").transform(data).first().features.size)
 assert main(["rules", tickets, "--output", folder + "/rules.csv", "--min-support", "0.1"]) == 0
 assert main(["evaluate", tickets, "--output", folder + "/report", "--splits=2", "--features=3"]) == 0
+model = ["--model", folder + "/uncached", "--set", "engine.driver_budget_mb=0"]
+flags = ["--stop-words", folder + "/stop.txt", "--features=4", "--keep-col=resolution"]
+assert main(["fit", tickets, *flags, *model]) == 0
+assert main(["retrieve", queries, "--output", folder + "/uncached.csv", *model]) == 0
+assert main(["add", tickets, *model]) == main(["duplicates", "--output", folder + "/groups.csv", *model]) == 0
 """
 
 
@@ -120,7 +133,9 @@ def connect_server(tmp_path):
             server.terminate()
 
 
-def test_commands_and_stages_under_connect(connect_server, expected, tickets, queries, tmp_path):
+def test_commands_and_stages_under_connect_with_and_without_a_cache(
+    connect_server, expected, tickets, queries, tmp_path
+):
     for words in (
         ["fit", tickets, "--stop-words", tmp_path / "stop.txt", *FIT],
         ["add", tickets],
@@ -139,9 +154,10 @@ def test_commands_and_stages_under_connect(connect_server, expected, tickets, qu
         )
         assert done.returncode == 0, done.stderr
     assert read_csv(tmp_path / "found.csv") == expected
-    done = new_process("-c", LIBRARY, connect_server, tickets, tmp_path)
+    done = new_process("-c", LIBRARY, connect_server, tickets, queries, tmp_path)
     assert done.returncode == 0, done.stderr
     assert "size 3" in done.stdout and read_csv(tmp_path / "rules.csv")
+    assert read_csv(tmp_path / "uncached.csv") == expected
 
 
 def test_executors_that_lack_a_package_are_named(spark):

@@ -1,36 +1,13 @@
-import base64
 import re
 import shlex
-from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
 
 from scripts.corpora import PAIRS, ROOT
-from tests.support import read_csv, synthetic, write_csv
+from tests.support import Page, read_csv, synthetic, write_csv
 
 SCRIPT = "<script>alert('$x$')</script>"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-    @property
-    def charts(self):
-        return [
-            base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")).decode()
-            for source in self.sources
-        ]
 
 
 def test_the_report_is_one_offline_page_that_keeps_text_as_text(cli, tmp_path, monkeypatch):
@@ -59,7 +36,8 @@ def test_the_report_is_one_offline_page_that_keeps_text_as_text(cli, tmp_path, m
 
     page = Page(tmp_path / "report/report.html")
     assert "script" not in page.tags and SCRIPT in page.text and "both have" in page.text
-    assert len(page.charts) == 2 and all("<svg" in chart and "<script" not in chart for chart in page.charts)
+    assert len(page.charts) == 3 and all("<svg" in chart and "<script" not in chart for chart in page.charts)
+    assert [row["precision"] for row in read_csv("report/routing.csv")] == ["0.9", "0.95", "0.99"]
     recommended = re.search("Recommended: (.*)", printed)[1]
     assert recommended in page.text
     assert "Fitted" in cli(*shlex.split(recommended)[1:]).out
@@ -67,7 +45,7 @@ def test_the_report_is_one_offline_page_that_keeps_text_as_text(cli, tmp_path, m
 
 def test_results_do_not_depend_on_the_budget(cli, tickets, tmp_path):
     for budget in (0, 64):
-        flags = ["--methods", "basegen,lsi", "--features", 4, "--splits", 2, "--train-share", 0.5]
+        flags = ["--methods", "basegen,lsi,concepts", "--features", 4, "--splits", 2, "--train-share", 0.5]
         cli(
             "evaluate",
             tickets,
@@ -78,6 +56,55 @@ def test_results_do_not_depend_on_the_budget(cli, tickets, tmp_path):
             *flags,
         )
     assert read_csv(tmp_path / "0/results.csv") == read_csv(tmp_path / "64/results.csv")
+
+
+def test_with_times_the_past_teaches_and_the_future_tests(cli, tmp_path):
+    # The words swap their labels on the last day, which only a split by time would get all wrong.
+    rows = [
+        (f"{word} n{n}", "ab"[(at + (n >= 40)) % 2], f"2026-01-{1 + n // 10:02}")
+        for n in range(50)
+        for at, word in enumerate(("vpn", "printer"))
+    ]
+    source = write_csv(tmp_path / "t.csv", ["text", "label", "day"], rows)
+    cli(
+        "evaluate",
+        source,
+        "--time-col",
+        "day",
+        "--methods",
+        "concepts",
+        "--features",
+        2,
+        "--output",
+        tmp_path / "report",
+    )
+    assert [row["accuracy"] for row in read_csv(tmp_path / "report/results.csv")] == ["0.0"]
+    assert "tested on the 20 documents from then on" in Page(tmp_path / "report/report.html").text
+
+
+def test_links_are_judged_beside_bm25_and_text_stays_text(cli, tmp_path):
+    rows = [(f"HD-{n}", f"{SCRIPT} code{n % 6}x fails") for n in range(1, 13)]
+    source = write_csv(tmp_path / "t.csv", ["id", "text"], rows)
+    links = write_csv(
+        tmp_path / "links.csv",
+        ["Issue", "Duplicates"],
+        [("hd-10", "HD-4, HD-99"), ("HD-1", "HD-7"), ("HD-2", "HD-9")],
+    )
+    said = cli("evaluate", source, "--links", links, "--output", tmp_path / "report")
+    ours, theirs = read_csv(tmp_path / "report/retrieval.csv")
+    assert list(ours) == ["system", "queries", "mrr_10", "recall_1", "recall_5", "recall_10"]
+    assert (ours["system"], theirs["system"], ours["queries"]) == ("featsel", "bm25", "3")
+    assert float(ours["recall_1"]) == float(theirs["recall_1"]) == pytest.approx(2 / 3)
+    assert "1 links name an id that is not there" in said.err and "too few to tell" in said.out
+    page = Page(tmp_path / "report/report.html")
+    assert "script" not in page.tags and SCRIPT in page.text
+
+
+def test_the_hadoop_export_as_published(cli, corpus, tmp_path):
+    links = corpus("hadoop_jira/hadoop_bugs-combined.csv")
+    cli("evaluate", corpus("hadoop_jira/hadoop_bugs.csv"), "--links", links, "--output", tmp_path)
+    ours, theirs = read_csv(tmp_path / "retrieval.csv")
+    assert ours["queries"] == "66" and float(ours["mrr_10"]) > float(theirs["mrr_10"]) + 0.1 > 0.6
 
 
 def test_class_gated_says_everywhere_that_it_reads_test_labels(cli, tickets, tmp_path):

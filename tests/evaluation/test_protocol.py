@@ -58,7 +58,7 @@ def test_splits_are_stratified_disjoint_and_independent_of_order():
 def test_a_trial_equals_fitting_each_count_on_the_training_part_alone(protocol):
     settings = settings_for(methods="boostgen", features="3,8", splits=1, train_share=0.5, protocol=protocol)
     ((trial, train, test),) = trials(synthetic(200, classes=3), settings)
-    confusions, gated = run_trial(trial, settings), protocol == "class-gated"
+    confusions, gated = run_trial(trial, {"boostgen": "wkm"}, settings), protocol == "class-gated"
     for count in (3, 8):
         learner = reference.Learner(train, gated)
         features = learner.boostgen(count)
@@ -84,7 +84,8 @@ def test_shuffled_labels_score_at_chance(method):
         ((trial, _, _),) = trials(
             [replace(doc, label=label) for doc, label in zip(docs, labels, strict=True)], settings
         )
-        accuracies.append(metrics.accuracy(run_trial(trial, settings)[method, 10]))
+        similarity = {"concepts": "concepts", "tfidf": "presence"}.get(method, "wkm")
+        accuracies.append(metrics.accuracy(run_trial(trial, {method: similarity}, settings)[method, 10]))
     assert np.mean(accuracies) == pytest.approx(0.5, abs=0.04)
 
 

@@ -1,69 +1,18 @@
 """Each form of file, through the parser that the executors run. No JVM is needed."""
 
 import bz2
-import csv
 import gzip
-import io
 import json
 from email.message import EmailMessage
 
-import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from featsel import FeatselError
 from featsel.formats import json_records
-from featsel.formats.parsing import RowParser, path_label
-from featsel.settings import InputSettings
-
-HEADER = ["id", "text", "label"]
-ROWS = [("007", 'Café “menu”, said "hi";\nC:\\temp\\ | €5\tok', "1"), ("8", "ends in a backslash \\", "2")]
-
-
-def parse(data, name="t.csv", kind="auto", columns=HEADER, **options):
-    parser = RowParser(kind, InputSettings(**options), tuple(columns), {"text": "--text-col"})
-    return [row for table in parser(iter([(name, io.BytesIO(data))])) for row in table.to_pylist()]
-
-
-def cells(*arguments, **options):
-    rows = parse(*arguments, **options)
-    return [
-        tuple(value for key, value in row.items() if key.startswith("cell"))
-        for row in rows
-        if not row["skipped"]
-    ]
-
-
-def document(data, name="mail", kind="files", **options):
-    ((text,),) = cells(data, name, kind, ["text"], **options)
-    return text
-
-
-def delimited(rows=ROWS, header=HEADER, **dialect):
-    sink = io.StringIO()
-    csv.writer(sink, **dialect).writerows([header, *rows])
-    return sink.getvalue()
-
-
-def workbook(**sheets):
-    book, sink = openpyxl.Workbook(), io.BytesIO()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-        for cell in (cell for row in sheet for cell in row if cell.data_type == "f"):
-            cell.data_type = "s"
-    book.save(sink)
-    return sink.getvalue()
-
-
-def objects(rows=ROWS):
-    return [dict(zip(HEADER, row, strict=True)) for row in rows]
-
-
-def json_lines(rows=ROWS, **options):
-    return "".join(json.dumps(row, **options) + "\n" for row in objects(rows))
+from featsel.formats.parsing import path_label
+from tests.formats.parse import HEADER, ROWS, cells, delimited, document, json_lines, objects, parse, workbook
 
 
 @pytest.mark.parametrize("delimiter", ",;\t|")
@@ -137,16 +86,14 @@ def test_tabs_without_quoting():
 
 def test_flags_settle_what_cannot_be_guessed():
     russian = delimited([("1", "принтер не печатает документы совсем", "x")]).encode("cp1251")
-    with pytest.raises(FeatselError, match="--encoding"):
-        cells(russian)
     assert cells(russian, encoding="cp1251")[0][1].startswith("принтер")
     escaped = b'id,text,label\n1,"say \\"hi\\" now",x\n'
-    with pytest.raises(FeatselError, match=r"t\.csv, line 2: .*--quoting backslash"):
+    with pytest.raises(FeatselError, match=r"t\.csv, line 2: .*quoting='backslash'"):
         cells(escaped)
     assert cells(escaped, quoting="backslash") == [("1", 'say "hi" now', "x")]
     assert cells(b"text\nid~text~label\n1~a~x", delimiter="~", header_row=2) == [("1", "a", "x")]
     sheets = workbook(one=[HEADER, ROWS[0]], two=[HEADER, ROWS[1]])
-    with pytest.raises(FeatselError, match="--sheet"):
+    with pytest.raises(FeatselError, match="`sheet`"):
         cells(sheets, "t.xlsx")
     assert cells(sheets, "t.xlsx", sheet="two") == ROWS[1:]
 
@@ -161,7 +108,7 @@ def test_json_keeps_numbers_as_typed_and_flattens_objects():
 
 
 def test_an_array_is_read_across_buffers(monkeypatch):
-    monkeypatch.setattr(json_records, "SAMPLE_BYTES", 7)
+    monkeypatch.setattr(json_records, "_PIECE", 7)
     assert cells(json.dumps(objects() * 5, indent=1).encode(), "t.json") == ROWS * 5
 
 
@@ -170,12 +117,12 @@ def test_an_array_is_read_across_buffers(monkeypatch):
     [
         ("t.csv", 'id,text,label\n1,"a\nb",x\n', "2,too,many,fields\n", "line 4"),
         ("t.csv", "id,text,label\n1,a,x\n", "2,few\n", "line 3"),
-        ("t.csv", "id,text,label\n1,a,x\n", '2,"open,x\n3,b,x\n', "line 3"),
+        ("t.csv", "id,text,label\n1,a,x\n", '2,"open,x\nmore\n', "line 3"),
         ("t.jsonl", '{"text": "a"}\n', '{"text": \n', "line 2"),
     ],
 )
 def test_a_malformed_record_stops_the_run_or_is_set_aside_whole(name, good, bad, place):
-    with pytest.raises(FeatselError, match=f"{name}, {place}: .*--bad-records"):
+    with pytest.raises(FeatselError, match=f"{name}, {place}: .*bad_records"):
         parse((good + bad).encode(), name)
     rows = parse((good + bad).encode(), name, bad_records="aside.csv")
     assert [(row["skipped"], row["raw"]) for row in rows] == [(None, None), ("malformed", bad)]
@@ -188,7 +135,7 @@ def test_a_malformed_record_stops_the_run_or_is_set_aside_whole(name, good, bad,
         ("t.csv.gz", gzip.compress(delimited().encode())[:-12], "cut short"),
         ("t.xlsx", b"PK\x03\x04 broken", "cannot be read as a workbook"),
         ("t.csv", b"id,channel,body\n1,mail,a\n2,text,b\n3,mail,c", "Its columns are: 'id', 'channel'"),
-        ("t.csv", b"text,text\na,b", "more than one column"),
+        ("t.csv", b"Text,TEXT\na,b", "more than one column"),
         ("t.csv", b"Title\nkey;body\n1;a\n2;b", "Its columns are: 'key', 'body'"),
     ],
 )

@@ -7,29 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from featsel.search import scan
+from featsel.search import bits, scan
+from featsel.search.filters import Filters
+from featsel.similarity.concepts import ConceptSimilarity
 from featsel.similarity.reasons import NOTHING_SHARED, Explainer
-from featsel.similarity.spaces import space_of
-from featsel.spark.blocks import LocalBlocks
-from featsel.spark.join import neighbours
 from tests import reference
-from tests.support import Doc, block_of, docs_of, fitted, outline, synthetic
+from tests.support import Doc, answers, block_of, docs_of, fitted, model_of, outline, synthetic
 
 
-def retrieved(vocabulary, queries, cases, k, blocks=1):
-    terms, classes = vocabulary.terms.to_pylist(), vocabulary.classes
-    parts = [block_of(cases[start::blocks], terms, classes) for start in range(blocks)]
-    found = neighbours(
-        LocalBlocks([block_of(queries, terms, classes)]), LocalBlocks(parts), space_of(vocabulary), k
-    )
-    return found.collect("")[0].to_pylist()
-
-
-def blend_similarity(vocabulary):
-    blend, terms, features = vocabulary.blend, vocabulary.terms.to_pylist(), outline(vocabulary.described())
+def blend_similarity(fitted):
+    vocabulary, blend = fitted.vocabulary, fitted.similarity
+    blend = blend if isinstance(blend, ConceptSimilarity) else ConceptSimilarity(0, 0)
+    terms, features = vocabulary.terms.to_pylist(), outline(vocabulary.described())
 
     def words(doc):
-        return [weight * (term in doc.terms) for term, weight in zip(terms, blend.term_weights, strict=True)]
+        return [weight * (term in doc.terms) for term, weight in zip(terms, vocabulary.weights, strict=True)]
 
     def concepts(doc):
         return [len(doc.terms & {head, *(body[0] for body in bodies)}) for head, bodies in features] + [0.3]
@@ -53,16 +45,18 @@ def blend_similarity(vocabulary):
 VARIANTS = [
     ("base", {}),
     ("basegen", {}),
-    ("tfidf", {}),
-    ("concepts", {}),
+    ("tfidf", {"retrieval.similarity": "presence"}),
+    ("concepts", {"retrieval.similarity": "concepts"}),
     ("concepts", {"concepts.share": 1}),
     ("concepts", {"concepts.class_share": 0}),
 ]
 
 
 @pytest.mark.parametrize(("method", "settings"), VARIANTS)
-@pytest.mark.parametrize(("k", "blocks"), [(1, 1), (3, 4), (12, 2), (100, 3)])
-def test_neighbours_equal_brute_force_with_ties(method, settings, k, blocks):
+@pytest.mark.parametrize(
+    ("k", "blocks", "filters"), [(1, 1, False), (3, 4, True), (12, 2, False), (100, 3, True)]
+)
+def test_neighbours_equal_brute_force_with_ties(method, settings, k, blocks, filters):
     cases = synthetic(50, classes=3, seed=k, width=24)
     cases += [Doc(f"copy{n}", cases[0].terms, f"c{n % 3}") for n in range(6)] + [
         Doc("blank", frozenset(), "c0")
@@ -71,19 +65,20 @@ def test_neighbours_equal_brute_force_with_ties(method, settings, k, blocks):
         *synthetic(8, 3, seed=99, prefix="q", width=24),
         Doc("empty", frozenset()),
         Doc("twin", cases[0].terms),
+        cases[1],
     ]
-    vocabulary = fitted(cases, method, features=5, settings=settings)
+    settings = {"selection.method": method, "selection.features": 5, "concepts.phrase_weight": 0, **settings}
+    model, base = model_of(cases, settings | {"engine.block_documents": 20, "text.min_df": 2}, blocks)
+    vocabulary = model.vocabulary
+    is_wkm = vocabulary.weights is None
     similarity = (
-        blend_similarity(vocabulary)
-        if vocabulary.blend
-        else reference.wkm_similarity(outline(vocabulary.described()))
+        reference.wkm_similarity(outline(vocabulary.described())) if is_wkm else blend_similarity(model)
     )
-
-    rows = retrieved(vocabulary, queries, cases, k, blocks)
+    rows = answers((model, base), queries, k, filters=Filters(exclude_self=filters))
     for query in queries:
         ours, expected = (
             [row for row in rows if row["query_id"] == query.id],
-            reference.neighbours(query, cases, similarity, k),
+            reference.neighbours(query, [c for c in cases if not filters or c.id != query.id], similarity, k),
         )
         assert [(row["rank"], row["case_id"]) for row in ours] == [
             (n, case.id) for n, (case, _) in enumerate(expected, 1)
@@ -91,12 +86,12 @@ def test_neighbours_equal_brute_force_with_ties(method, settings, k, blocks):
         assert [row["similarity"] for row in ours] == pytest.approx(
             [value for _, value in expected], abs=1e-11
         )
-        if vocabulary.classes:
-            assert {vocabulary.classes[row["predicted_label"]] for row in ours} == {reference.vote(expected)}
+        assert {row["predicted_label"] for row in ours} == {reference.vote(expected)}
 
 
-@given(st.integers(0, 10_000), st.sampled_from(["df", "tfidf"]))
-def test_sparse_texts_in_small_tiles_agree_with_dense_arithmetic(monkeypatch, seed, method):
+@given(st.integers(0, 10_000), st.sampled_from(["df", "tfidf"]), st.booleans())
+def test_sparse_texts_in_small_tiles_agree_with_dense_arithmetic(monkeypatch, seed, method, by_bits):
+    monkeypatch.setattr(bits, "suits", lambda *_: by_bits)
     monkeypatch.setattr(scan, "_TILE_SCORES", 2000)
     monkeypatch.setattr(scan, "_CACHED_POSTINGS", 40)
     rng = random.Random(seed)
@@ -105,7 +100,11 @@ def test_sparse_texts_in_small_tiles_agree_with_dense_arithmetic(monkeypatch, se
         for n in range(640)
     ]
     cases, queries = docs[:600], docs[600:]
-    vocabulary = fitted(cases, method, features=40)
+    settings = {"selection.method": method, "selection.features": 40, "text.min_df": 2}
+    model, base = model_of(
+        cases, settings | {"retrieval.similarity": "wkm" if method == "df" else "presence"}
+    )
+    vocabulary = model.vocabulary
     vectoriser = TfidfVectorizer(analyzer=list, vocabulary=vocabulary.terms.to_pylist(), binary=True)
     right = vectoriser.fit_transform([doc.terms for doc in cases]).toarray()
     left, m = vectoriser.transform([doc.terms for doc in queries]).toarray(), right.shape[1]
@@ -116,16 +115,16 @@ def test_sparse_texts_in_small_tiles_agree_with_dense_arithmetic(monkeypatch, se
     )
     keys = block_of(cases, []).keys
     expected = [cases[at].id for row in scores.round(12) for at in np.lexsort((keys, -row))[:3]]
-    assert [row["case_id"] for row in retrieved(vocabulary, queries, cases, 3)] == expected
+    assert [row["case_id"] for row in answers((model, base), queries, explain=False)] == expected
 
 
 def test_confidence_is_the_share_of_similarity_behind_the_label_and_unlabelled_cases_do_not_vote():
     cases = docs_of(("aa bb", "x"), ("aa cc", "y"), ("aa bb cc", None), ("dd", "y"), ("dd bb", "x"))
-    vocabulary = fitted(cases, "tfidf")
-    rows = retrieved(vocabulary, [Doc("q", frozenset({"aa", "bb"})), Doc("empty", frozenset())], cases, 4)
-    by_label = [sum(row["similarity"] for row in rows[:4] if row["case_label"] == label) for label in (0, 1)]
+    model = model_of(cases, {"retrieval.similarity": "presence"})
+    rows = answers(model, [Doc("q", frozenset({"aa", "bb"})), Doc("empty", frozenset())], 4)
+    by_label = [sum(row["similarity"] for row in rows[:4] if row["case_label"] == label) for label in "xy"]
     assert (rows[0]["predicted_label"], rows[0]["confidence"]) == (
-        0,
+        "x",
         pytest.approx(by_label[0] / sum(by_label)),
     )
     assert rows[-1]["confidence"] == 0
@@ -138,7 +137,7 @@ def test_reasons_name_shared_words_and_rules():
     terms = vocabulary.terms.to_pylist()
 
     def why(query, case):
-        return Explainer(vocabulary).explain(
+        return Explainer(vocabulary, vocabulary.weights).explain(
             *([terms.index(term) for term in text.split()] for text in (query, case))
         )
 

@@ -1,9 +1,11 @@
 import logging
 import math
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import mutual_info_score
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
@@ -11,7 +13,7 @@ from featsel import FeatselError, TermSelector
 from featsel.selection import stumps
 from featsel.selection.stumps import Split, Stump
 from tests.reference import Learner
-from tests.support import Doc, block_of, docs_of, fitted, frame_of, outline, synthetic
+from tests.support import Doc, block_of, docs_of, fitted, frame_of, model_of, outline, synthetic
 
 METHODS = ["base", "boost", "basegen", "boostgen", "concepts"]
 
@@ -32,19 +34,18 @@ def test_class_gated_boostgen_forms_its_stumps_on_gated_rules():
     assert gated != outline(fitted(docs, "boostgen", 10).described())
 
 
-@pytest.mark.parametrize("method", [*METHODS, "chi2", "df", "ts", "ar", "rar", "tfidf"])
+@pytest.mark.parametrize(
+    "method", [*METHODS, "chi2", "mrmr", "jmi", "themes", "df", "ts", "ar", "rar", "tfidf"]
+)
 def test_the_same_model_on_the_driver_and_in_any_partitions_and_order(spark, method):
     docs = synthetic(90, classes=3)
-    settings = {"concepts.class_passes": 3}
+    settings = {}
     on_driver = TermSelector(method=method, numFeatures=4, settings=settings).fit(frame_of(spark, docs))
     settings |= {"engine.driver_budget_mb": 0, "engine.partitions": 3, "engine.block_documents": 11}
     shuffled = frame_of(spark, random.Random(0).sample(docs, len(docs)))
     partitioned = TermSelector(method=method, numFeatures=4, settings=settings).fit(shuffled)
     assert len(on_driver.features) == 4
     assert partitioned.features == on_driver.features
-    if method == "concepts":
-        ours, theirs = (model._vocabulary.blend.class_weights.weights for model in (on_driver, partitioned))
-        assert ours.any() and np.array_equal(ours, theirs)
 
 
 @pytest.mark.parametrize(
@@ -110,11 +111,46 @@ def test_an_executor_that_remembers_nothing_gets_the_same_weights(monkeypatch, m
 
 def test_the_class_model_is_scikit_learns_linear_svm():
     docs = synthetic(120, classes=2)
-    vocabulary = fitted(docs, "concepts", settings={"concepts.class_passes": 200})
+    model, _ = model_of(
+        docs, {"concepts.class_passes": 200, "concepts.class_share": 0.3, "concepts.phrase_weight": 0}
+    )
+    vocabulary = model.vocabulary
     block = block_of(docs, vocabulary.terms.to_pylist(), vocabulary.classes)
-    vectors = normalize(block.matrix().toarray() * vocabulary.blend.term_weights)
+    vectors = normalize(block.matrix().toarray() * vocabulary.weights)
     expected = LinearSVC(fit_intercept=False, tol=1e-8).fit(vectors, block.labels).coef_[0]
-    assert vocabulary.blend.class_weights.weights[:, 1] == pytest.approx(expected, abs=0.02)
+    assert model.similarity.class_weights.weights[:, 1] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("method", ["mrmr", "jmi"])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_redundancy_aware_selectors_match_brute_force(method, classes):
+    docs = [
+        replace(doc, terms=doc.terms | {f"{t}x" for t in doc.terms if t < "w04"})
+        for doc in synthetic(80, classes, width=12)
+    ]
+    has = {
+        term: [int(term in doc.terms) for doc in docs]
+        for term in sorted({t for doc in docs for t in doc.terms})
+    }
+    labels, chosen, scores = [doc.label for doc in docs], [], []
+
+    def bits(left, right):
+        return mutual_info_score(left, right) / math.log(2)
+
+    def merit(term):
+        if not chosen:
+            return bits(has[term], labels)
+        if method == "mrmr":
+            return bits(has[term], labels) - np.mean([bits(has[term], has[other]) for other in chosen])
+        return np.mean([bits(2 * np.array(has[term]) + has[other], labels) for other in chosen])
+
+    for _ in range(5):
+        best = max((term for term in has if term not in chosen), key=lambda term: round(merit(term), 10))
+        scores.append(merit(best))
+        chosen.append(best)
+    features = fitted(docs, method, 5, blocks=3).described()
+    assert [feature["term"] for feature in features] == chosen
+    assert [feature["score"] for feature in features] == pytest.approx(scores)
 
 
 def test_rows_without_a_label_do_not_teach():

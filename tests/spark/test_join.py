@@ -3,7 +3,6 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 from featsel import CaseRetriever, FeatselError, TermSelector
-from featsel.spark import blocks
 from tests import reference
 from tests.support import Doc, frame_of, outline, synthetic
 
@@ -15,25 +14,16 @@ QUERIES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def base(spark):
-    return CaseRetriever(method="base", numFeatures=6).fit(frame_of(spark, CASES))
-
-
-@pytest.fixture(scope="module")
-def concepts(spark):
-    return CaseRetriever(numFeatures=6).fit(frame_of(spark, CASES))
-
-
 @pytest.mark.parametrize("budget", [0, 64])
 @pytest.mark.parametrize("partitions", [1, 3, 16])
-def test_neighbours_equal_brute_force_at_any_partition_count(spark, base, partitions, budget):
+def test_neighbours_equal_brute_force_at_any_partition_count(spark, partitions, budget):
     settings = {
         "engine.driver_budget_mb": budget,
         "engine.partitions": partitions,
         "engine.block_documents": 25,
     }
-    rows = base.transform(frame_of(spark, QUERIES), {base.settings: settings}).collect()
+    base = CaseRetriever(method="base", numFeatures=6, settings=settings).fit(frame_of(spark, CASES))
+    rows = base.transform(frame_of(spark, QUERIES)).collect()
     similarity, expected = reference.wkm_similarity(outline(base.features)), []
     for query in QUERIES:
         found = reference.neighbours(query, CASES, similarity, 3)
@@ -47,14 +37,17 @@ def test_neighbours_equal_brute_force_at_any_partition_count(spark, base, partit
     }
 
 
-def test_the_blend_is_the_same_in_one_block_and_in_many(spark, concepts):
-    settings = {"engine.driver_budget_mb": 0, "engine.block_documents": 12}
-    queries = frame_of(spark, QUERIES)
-    assert_df_equality(
-        concepts.transform(queries, {concepts.settings: settings}),
-        concepts.transform(queries),
-        ignore_row_order=True,
+def test_the_blend_is_the_same_in_one_block_and_in_many(spark):
+    settings = {"concepts.share": 0.25, "concepts.class_passes": 3}
+    partitioned = {"engine.driver_budget_mb": 0, "engine.block_documents": 12, "engine.partitions": 2}
+    one, many = (
+        CaseRetriever(numFeatures=4, settings=own).fit(frame_of(spark, CASES))
+        for own in (settings, settings | partitioned)
     )
+    queries = frame_of(spark, QUERIES)
+    assert_df_equality(many.transform(queries), one.transform(queries), ignore_row_order=True)
+    ours, theirs = (model._model.similarity.class_weights.weights for model in (one, many))
+    assert ours.any() and (ours == theirs).all()
 
 
 @pytest.mark.parametrize("method", ["concepts", "boostgen"])
@@ -77,7 +70,9 @@ def test_true_wrong_and_absent_query_labels_give_the_same_results(spark, method)
 def test_misspelt_words_lead_to_their_class_and_are_not_claimed_as_shared(spark):
     texts = {"print": "printer cartridge", "net": "wireless network", "login": "password account"}
     rows = [(f"{label}{n}", f"{text} x{n}", label) for label, text in texts.items() for n in range(5)]
-    model = CaseRetriever(numFeatures=3).fit(spark.createDataFrame(rows, ["id", "text", "label"]))
+    model = CaseRetriever(numFeatures=3, similarity="concepts").fit(
+        spark.createDataFrame(rows, ["id", "text", "label"])
+    )
     misspelt = [("print", "printr cartrige"), ("net", "wirless netwrok"), ("login", "pasword acount")]
     found = model.transform(spark.createDataFrame(misspelt, ["id", "text"])).collect()
     assert len(found) == 9
@@ -92,21 +87,8 @@ def test_a_model_without_labels_finds_cases_and_predicts_nothing(spark):
     assert {(row.case_label, row.predicted_label) for row in rows} == {(None, None)}
 
 
-def test_no_queries_give_no_rows_and_repeated_ids_are_refused(spark, base):
+def test_no_queries_give_no_rows_and_repeated_ids_are_refused(spark):
+    base = CaseRetriever(numFeatures=6).fit(frame_of(spark, CASES))
     assert base.transform(frame_of(spark, [])).count() == 0
     with pytest.raises(FeatselError, match="Duplicate ids: 'q0'"):
         base.transform(frame_of(spark, QUERIES[:1] * 2))
-
-
-def test_a_query_is_never_parted_across_batches(monkeypatch):
-    import pyarrow as pa
-
-    monkeypatch.setattr(blocks, "_REGROUPED_ROWS", 4)
-    table = pa.table({"key": list("aaaaaabbbcdddddde")})
-    groups = [
-        part["key"].to_pylist()
-        for part in blocks._whole_groups(iter(table.to_batches(3)), "key", table.schema)
-    ]
-    assert len(groups) > 2
-    assert [key for group in groups for key in group] == table["key"].to_pylist()
-    assert sum(len(set(group)) for group in groups) == 5

@@ -10,7 +10,7 @@ from featsel import FeatselError, read_corpus
 from featsel.settings import Settings
 from featsel.spark.reading import api, transport
 from featsel.spark.reading.api import read
-from tests.support import write_csv
+from tests.support import INPUTS, write_csv
 
 FILES = {
     "net/a b [1].txt": "café".encode(),
@@ -120,10 +120,74 @@ def test_a_catalog_table_gets_ids_that_do_not_depend_on_partitioning(spark):
     assert len({row[0] for row in found}) == 3 and {row[2] for row in found} == {"1", "2"}
 
 
+def test_a_known_export_needs_no_arguments_and_says_what_it_picked(spark, caplog):
+    frame = read_corpus(spark, INPUTS / "trackers/jira-v3.json")
+    assert (
+        rows(frame, "id", "text")[0] == ("HD-1", "Printer stops\nThe toner cartridge leaks")
+        and "label" not in frame.columns
+    )
+    assert "as a Jira export: id from key" in caplog.text and "one of fields.components.name" in caplog.text
+
+
+def test_what_changes_on_the_way_gets_a_notice(spark, caplog):
+    read_corpus(spark, INPUTS / "trackers/labels-strings.jsonl", label_col="labels")
+    read_corpus(spark, INPUTS / "trackers/sql-nulls.csv")
+    read_corpus(spark, INPUTS / "silent/cp1251.csv")
+    late = read_corpus(spark, INPUTS / "trackers/late-key.jsonl", text_col=["subject", "body"])
+    assert late.where("text like '%toner%'").first().id == "T251"
+    for notice in (
+        "1 row has several labels",
+        "3 rows have a cell such as NULL",
+        "is read as cp",
+        "'body' (`text_col`) is empty in 250 of 251",
+    ):
+        assert notice in caplog.text
+
+
+def test_nanoseconds_and_nested_fields_of_parquet(spark, tmp_path):
+    first = read_corpus(spark, INPUTS / "trackers/nanoseconds.parquet").where("id = 'T1'")
+    assert first.selectExpr("cast(opened as string)").first()[0].startswith("2026-01-01 09:00:00")
+    pd.DataFrame({"fields": [{"body": "jams", "tags": [{"name": "a"}, {"name": "b"}]}]}).to_parquet(
+        tmp_path / "t.parquet"
+    )
+    assert rows(
+        read_corpus(spark, tmp_path, text_col="fields.body", label_col="fields.tags.name"), "text", "label"
+    ) == [("jams", "a")]
+
+
+@pytest.mark.parametrize("name", ["p.parquet", "_p.parquet", "p.csv", "p.orc"])
+def test_partition_folders_give_their_columns_as_text(spark, tmp_path, name):
+    for value in ("007", "a%2Fb"):
+        (tmp_path / f"label={value}").mkdir()
+        (tmp_path / f"label={value}_$folder$").touch()
+        getattr(pd.DataFrame({"text": [value]}), f"to_{name.partition('.')[2]}")(
+            tmp_path / f"label={value}" / name, index=False
+        )
+    assert rows(read_corpus(spark, tmp_path), "text", "label") == [("007", "007"), ("a%2Fb", "a/b")]
+
+
+@pytest.mark.parametrize(
+    "path", ["delta", "delta/*.parquet", "delta/a.parquet", "ice", "ice/data", "ice/**/*.parquet", "."]
+)
+def test_no_path_into_a_lake_table_reads_its_old_rows(spark, tmp_path, path):
+    data = pd.DataFrame({"text": ["old"]}).to_parquet()
+    fill(
+        tmp_path,
+        {
+            "delta/a.parquet": data,
+            "delta/_delta_log/0.json": b"{}",
+            "ice/data/a.parquet": data,
+            "ice/metadata/v1.metadata.json": b"{}",
+        },
+    )
+    with pytest.raises(FeatselError, match=f"{'Iceberg' if 'ice' in path else 'Delta'} table.*table:NAME"):
+        read_corpus(spark, tmp_path / path)
+
+
 def test_a_json_key_that_comes_late_is_still_a_column(spark, tmp_path):
     (tmp_path / "t.jsonl").write_text('{"text": "a"}\n' * 300 + '{"text": "b", "label": "x"}\n')
     assert read_corpus(spark, tmp_path / "t.jsonl").where("label = 'x'").first().id == "t.jsonl:301"
-    with pytest.raises(FeatselError, match="no column 'kind'. Its columns are: 'text'"):  # noqa: RUF043
+    with pytest.raises(FeatselError, match="no column 'kind'. Its columns are: 'text'"):
         read_corpus(spark, tmp_path / "t.jsonl", label_col="kind")
 
 

@@ -31,11 +31,10 @@ main(sys.argv[3:])
     ("method", "part", "features"),
     [
         ("children", "/cases", 3),
-        ("create", ".claim", 3),
         ("create", "commits/.partial", 3),
         ("move", "commits/0", 5),
     ],
-    ids=["after the cases", "after the claim", "before the commit", "after the commit"],
+    ids=["after the cases", "before the commit", "after the commit"],
 )
 def test_a_killed_refit_leaves_a_whole_model(
     spark, cli, tickets, queries, tmp_path, monkeypatch, method, part, features

@@ -1,6 +1,7 @@
 """The commit protocol, without a JVM."""
 
 import json
+import shutil
 import threading
 from itertools import count
 
@@ -54,11 +55,11 @@ def store_at(path, files=None):
 
 def save(store, text, replaces=None):
     with store.draft(store.check_writable(True) if replaces is None else replaces) as draft:
-        draft.publish({"names": [draft.write(name, text.encode()) for name in "ab"]})
+        draft.publish(learnt={name: draft.write(name, text.encode()) for name in "ab"})
 
 
 def content(version):
-    (text,) = {version.read(name).decode() for name in version.manifest["names"]}
+    (text,) = {version.read(name).decode() for name in version.manifest.learnt.values()}
     return text
 
 
@@ -115,6 +116,22 @@ def test_of_writers_at_once_at_most_one_wins_and_the_others_are_told(tmp_path, a
     assert [content(store.open())] == (winners or ["old"])
 
 
+def test_one_model_copied_over_another_is_refused_until_it_is_made_again(tmp_path):
+    for name, text in (("old", "first"), ("old", "second"), ("new", "other")):
+        save(store_at(tmp_path / name), text)
+    store = store_at(shutil.copytree(tmp_path / "new", tmp_path / "old", dirs_exist_ok=True))
+    with pytest.raises(FeatselError, match="mixes two models"):
+        store.open()
+    save(store, "again")
+    assert content(store.open()) == "again"
+
+
+def test_a_folder_that_cannot_be_made_is_refused_before_any_work(tmp_path):
+    (tmp_path / "file").write_text("")
+    with pytest.raises(FeatselError, match=r"Cannot write .*file/deep/model: .*file is a file"):
+        store_at(tmp_path / "file/deep/model").check_writable(False)
+
+
 def test_a_writer_that_stalls_past_its_claim_withdraws(tmp_path):
     class Stalling(LocalFiles):
         def write(self, path, data):
@@ -130,10 +147,10 @@ def test_a_writer_that_stalls_past_its_claim_withdraws(tmp_path):
     ("pattern", "change", "message"),
     [
         ("commits/*.json", lambda text: text[:20], "damaged"),
-        ("commits/*.json", lambda text: text.replace('"names"', '"other"'), "damaged"),
+        ("commits/*.json", lambda text: text.replace('"learnt"', '"other"'), "damaged"),
         (
             "commits/*.json",
-            lambda text: json.dumps(json.loads(text) | {"format_version": 2}),
+            lambda text: json.dumps(json.loads(text) | {"format_version": 3}),
             "newer featsel",
         ),
         ("data/*/a", str.upper, "damaged"),

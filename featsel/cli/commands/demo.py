@@ -16,7 +16,7 @@ from featsel.spark.results import ResultPath
 from featsel.store import owned
 from featsel.store.models import KIND
 
-_SAMPLES = ("tickets.csv", "new_tickets.csv")
+_SAMPLES = ("tickets.csv", "new_tickets.csv", "synonyms.txt")
 _FEATURES = 12
 _SHOWN_QUERIES = 3
 
@@ -43,14 +43,17 @@ def _demo(run: Run, output: str) -> None:
         "selection.features": _FEATURES,
         "retrieval.k": 2,
         "input.keep_cols": ("resolution",),
+        "text.synonyms": files.for_spark(f"{folder}/synonyms.txt"),
     } | run.given
 
     stored = files.for_spark(f"{folder}/model")
     model = fit_model(run, files.for_spark(f"{folder}/tickets.csv"), run.store(stored, KIND))
-    say(f"The vocabulary learnt from {model.numCases} help-desk tickets (a model-written sample):")
+    say(f"What are these all about? The vocabulary of {model.numCases} model-written help-desk tickets:")
     say()
     show_features(model.features)
     texts = [row["text"] for row in csv.DictReader(io.StringIO(samples["new_tickets.csv"].decode()))]
+    say()
+    say("Have we seen this before, and where does it go?")
     show_results(run, stored, texts[:_SHOWN_QUERIES])
     if run.arguments.output:
         queries = read_any(

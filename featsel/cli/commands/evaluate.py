@@ -143,6 +143,7 @@ def _methods(run: Run, folder: str) -> tuple[dict[str, bytes], Callable[[], None
         contents = evaluation_files(evaluation, arguments.input, command, cut)
     scores, routing = evaluation.scores, evaluation.routing
     run.record["counts"] = {"splits": len(scores.splits), "classes": len(evaluation.classes)}
+    run.record["counts"] |= {"calibration_error": routing.calibration_error} if routing else {}
 
     def show() -> None:
         rows = [
@@ -154,7 +155,8 @@ def _methods(run: Run, folder: str) -> tuple[dict[str, bytes], Callable[[], None
         if routing:
             say(
                 f"The default model is right for {routing.accuracy:.1%}, and the commonest label for "
-                f"{routing.commonest / routing.queries:.1%}. Its calibration error is {routing.calibration_error:.3f}."
+                f"{routing.commonest / routing.queries:.1%}. Its calibration error is "
+                f"{routing.calibration_error:.3f}."
             )
             routes = [(f"{precision:.0%}", *routing.at(precision)) for precision in PRECISIONS]
             show_table(

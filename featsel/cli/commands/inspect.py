@@ -52,7 +52,8 @@ def inspect(run: Run) -> None:
             share = changes.added / manifest.case_count
             advice = " It is time to fit again." if share > _STALE_SHARE else ""
             say(
-                f"Since the fit: {changes.added:,} cases added or replaced ({share:.0%} of all), {changes.removed:,} removed.{advice}"
+                f"Since the fit: {changes.added:,} cases added or replaced ({share:.0%} of all), "
+                f"{changes.removed:,} removed.{advice}"
             )
         show_features(vocabulary.described())
 

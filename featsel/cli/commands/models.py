@@ -75,7 +75,8 @@ def add(run: Run) -> None:
     run.record["counts"] = {"added": added, "replaced": reading.used - added}
     _save_change(run, grown, version)
     say(
-        f"Added {added:,} cases and replaced {reading.used - added:,}; {run.arguments.model} now has {grown.numCases:,}"
+        f"Added {added:,} cases and replaced {reading.used - added:,}; {run.arguments.model} now "
+        f"has {grown.numCases:,}"
     )
 
 
@@ -154,7 +155,8 @@ def duplicates(run: Run) -> None:
             released(found)
     run.record["counts"] = {"groups": groups, "rows": rows, "cases": model.numCases}
     say(
-        f"Wrote {groups:,} groups, which hold {rows:,} of the {model.numCases:,} cases, to {run.arguments.output}"
+        f"Wrote {groups:,} groups, which hold {rows:,} of the {model.numCases:,} cases, to "
+        f"{run.arguments.output}"
     )
 
 

@@ -67,7 +67,8 @@ def _show_query(text: str, cases: list[dict[str, Any]]) -> None:
     elif first["predicted_label"] is not None:
         # Rounded down, so that only certainty reads as 1.00.
         say(
-            f"Suggested label: {first['predicted_label']} (confidence {int(first['confidence'] * 100 + 1e-9) / 100:.2f})"
+            f"Suggested label: {first['predicted_label']} (confidence "
+            f"{int(first['confidence'] * 100 + 1e-9) / 100:.2f})"
         )
     for case in cases:
         if case["matched"] == NO_CASE:

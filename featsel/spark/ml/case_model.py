@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyspark.ml
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from featsel.answering import Search, distinct_names
 from featsel.arrays import id_keys
+from featsel.copies import Copies
 from featsel.engine.blocks import Blocks, LocalBlocks, chunks
 from featsel.erasing import purged
 from featsel.errors import FeatselError
@@ -18,7 +18,6 @@ from featsel.fitting import new_cases
 from featsel.model import Model
 from featsel.progress import log
 from featsel.search.cases import CaseBase
-from featsel.search.copies import Copies
 from featsel.search.filters import Filters
 from featsel.settings import checked
 from featsel.spark.blocks import SparkBlocks
@@ -33,6 +32,7 @@ from featsel.spark.ml.inputs import (
     content_of,
     optional_text,
     order_of_dates,
+    text_or_null,
 )
 from featsel.spark.ml.params import RetrievalParams, param
 from featsel.spark.ml.persistence import StoredStage
@@ -76,7 +76,10 @@ class CaseRetrieverModel(pyspark.ml.Model, RetrievalParams, StoredStage):
         return self._added(dataset, None if overwrite else _ROW_NUMBER)
 
     def remove(self, ids: DataFrame | Iterable[Any], purge: bool = False) -> "CaseRetrieverModel":
-        """A model without those cases. With `purge`, saving it also erases all that the folder held of them."""
+        """A model without those cases.
+
+        With `purge`, saving it also erases all that the folder held of them.
+        """
         engine, keys = self._settings().engine, self._keys_of(ids)
         cases = self._cases if keys.is_empty else self._cases.without(keys)
         keys.release()
@@ -156,8 +159,10 @@ class CaseRetrieverModel(pyspark.ml.Model, RetrievalParams, StoredStage):
                 return self.copy()
             if derived_ids and (clash := cases.changed_by(new, derived_ids)):
                 raise FeatselError(
-                    f"The model has a different case under the derived id {clash!r}, from a file of the same name. "
-                    "Name a column of ids with `id_col`, rename the file, or pass `overwrite=True` to replace them."
+                    f"The model has a different case under the derived id {clash!r}, from a file "
+                    "of the same name. "
+                    "Name a column of ids with `id_col`, rename the file, or pass "
+                    "`overwrite=True` to replace them."
                 )
             note_times(rows, new.census)
             if cases.census.timed and "time" not in rows.columns:
@@ -184,9 +189,9 @@ class CaseRetrieverModel(pyspark.ml.Model, RetrievalParams, StoredStage):
             frame, frame.columns[0] if len(frame.columns) == 1 else self._get("idCol") or "id", "id"
         )
         tables = SparkBlocks(
-            frame.select(F.coalesce(given).alias("id")).dropna().distinct(),
+            frame.select(text_or_null(given).alias("id")).dropna().distinct(),
             lambda batches: chunks(batches, 10**6),
-        )  # type: ignore[arg-type]
+        )
         return tables.map(lambda table: id_keys(table["id"].to_pylist())).settled(
             self._settings().engine, "reading ids"
         )

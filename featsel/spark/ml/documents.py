@@ -72,7 +72,8 @@ def note_times(rows: DataFrame, census: Census, must_have_some: bool = False) ->
         found = "is empty" if example is None else f"holds values such as {str(example)[:60]!r}"
         raise FeatselError(f"The column of times {found}, and none is a date. Name another with `timeCol`.")
     log.warning(
-        "%s of %s rows have no time that can be read: they count as a year apart, and `older` leaves them out",
+        "%s of %s rows have no time that can be read: they count as a year apart, and `older` "
+        "leaves them out",
         f"{census.cases - census.timed:,}", f"{census.cases:,}",
     )  # fmt: skip
 
@@ -93,7 +94,8 @@ def with_stored_types(rows: DataFrame, kept: Kept) -> DataFrame:
             is_lost |= _tried(text, wide) != _tried(cast.cast("string"), wide)
         if lost := rows.where(is_lost).select(text).head(1):
             raise FeatselError(
-                f"The model keeps the column {title!r} as {kind.simpleString()}, which cannot hold the new value "
+                f"The model keeps the column {title!r} as {kind.simpleString()}, which cannot "
+                "hold the new value "
                 f"{lost[0][0][:60]!r}. Convert the values, or fit again."
             )
         rows = rows.withColumn(name, cast)

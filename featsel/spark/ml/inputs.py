@@ -47,7 +47,8 @@ def check_frame(dataset: Any) -> None:
             "builtins "
         )
         raise FeatselError(
-            f"A Spark stage takes a Spark DataFrame, not a {kind}. Convert it with spark.createDataFrame(...), "
+            f"A Spark stage takes a Spark DataFrame, not a {kind}. Convert it with "
+            "spark.createDataFrame(...), "
             "or search a stored model without Spark: Searcher.load(path).search(...)."
         )
 

@@ -195,7 +195,10 @@ def _with_roles(loaded: Loaded, keep_empty: bool) -> DataFrame:
         position = cell_name(loaded.columns.index(name))
         return as_text(F.col(position), types[position])
 
-    text = F.concat_ws("\n", *(F.when(cell(name) != "", cell(name)) for name in roles.texts))
+    parts = [F.when(cell(name) != "", cell(name)) for name in roles.texts]
+    if roles.title_is_apart:
+        parts[0] = F.when(~F.contains(F.concat_ws("\n", *parts[1:]), parts[0]), parts[0])
+    text = F.concat_ws("\n", *parts)
     label = (
         cell(roles.label) if roles.label else F.col("path_label") if loaded.has_path_labels else F.lit(None)
     )
@@ -237,7 +240,7 @@ def _other_names(loaded: Loaded, everything: bool) -> dict[str, str]:
     # A prepared corpus keeps the columns that its text was made of, with their marks.
     made = [
         name
-        for name, own in zip(loaded.columns, loaded.frame.schema[len(FACTS) :], strict=False)
+        for name, own in zip(loaded.columns, loaded.frame.schema.fields[len(FACTS) :], strict=False)
         if marks(own).get("roles")
     ]
     hint = title_among(loaded.columns if loaded.text_rules else roles.texts if len(roles.texts) > 1 else [])

@@ -40,7 +40,7 @@ def read_lake(spark: SparkSession, kind: str, address: str, path: str, is_whole:
         )
     try:
         table = spark.read.format(kind.lower()).load(address)
-        table.schema  # noqa: B018 - Connect looks a table up only when asked about it
+        table.schema
     except Exception as error:
         reason = str(getattr(error, "java_exception", error)).strip().splitlines()[0][:200]
         reason = f"this Spark has no {kind} connector" if "DATA_SOURCE_NOT_FOUND" in str(error) else reason

@@ -23,6 +23,7 @@ class Roles:
     unseen: dict[
         str, str | None
     ]  # in JSON: names that the first records lack, and the argument that gave each
+    title_is_apart: bool  # not named as text, so it is put before any text that lacks it
 
     @staticmethod
     def among(
@@ -51,6 +52,7 @@ class Roles:
         # A title alone is text enough.
         is_alone = title and options.text_cols == ("text",) and find_column("text", found, source) is None
         texts = [] if is_alone else [resolve(name, "text_col") for name in options.text_cols]
+        is_apart = bool(title and texts) and title not in texts
         texts = [title, *texts] if title and title not in texts else texts
         label = None if options.label_from_path else role(options.label_col, "label", True)
         kept = {resolve(name, "keep_cols"): name for name in options.keep_cols}
@@ -62,6 +64,7 @@ class Roles:
             role(options.time_col, "time"),
             kept,
             unseen,
+            is_apart,
         )
 
     def arguments(self) -> dict[str, str]:

@@ -1,0 +1,28 @@
+"""Run `python -m scripts.figures [PART...]` with FEATSEL_CORPORA set."""
+
+import contextlib
+import sys
+
+from featsel.cli.launch import open_session
+from featsel.evaluation.charts import styled
+from featsel.settings import EngineSettings
+from scripts.figures import labels, papers, ranking, vocabulary
+
+PARTS = {
+    "ranking": ranking.steps,
+    "meaning": ranking.meaning,
+    "time": ranking.by_time,
+    "copies": ranking.copies,
+    "labels": labels.accuracy,
+    "routing": labels.routing,
+    "themes": vocabulary.themes,
+    "wkm": papers.first_paper,
+    "dhf": papers.second_paper,
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    raise SystemExit(f"Unknown part {unknown.pop()}. Choose from {', '.join(PARTS)}.")
+with contextlib.ExitStack() as cleanup, styled():
+    open_session("figures", EngineSettings(), {}, False, cleanup)
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

@@ -1,0 +1,40 @@
+import random
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from featsel.search.filters import Filters
+from featsel.search.postings import best_cases
+from tests.support import model_of, table_of
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.sampled_from([1, 3, 50, 1000]), st.booleans(), st.booleans())
+def test_the_pruned_kernel_gives_what_the_plain_scan_gives(seed, size, has_times, has_filters):
+    rng = random.Random(seed)
+
+    def row(name):
+        words = [f"w{int(rng.paretovariate(0.25)) % 400}x" for _ in range(rng.choice([0, 1, 3, 40, 80]))]
+        time = {"time": rng.choice([None, f"2026-01-{rng.randint(1, 28):02}"])} if has_times else {}
+        return {"id": name, "text": " ".join(words), "team": rng.choice("aab"), **time}
+
+    cases = [row(f"c{n}") for n in range(200)]
+    cases += [{**cases[1], "id": f"copy{n}"} for n in range(60)]
+    model, base = model_of(cases, {"engine.block_documents": 130, "selection.method": "tfidf"}, 2, ["team"])
+    queries = model.read(table_of([*map(row, "pqrstuvw"), *cases[:4]]))
+    filters = Filters((), (("kept_0", "team", ("a",)),), has_times, True) if has_filters else Filters()
+    sieves = [filters.sieve(segment, queries) for segment in base.segments.items]
+    assert all(sieve.segment.content.index["dense"].size for sieve in sieves)
+    vectors = model.similarity.prepare(queries, model.vocabulary).vectors
+    pruned, plain = (best_cases(vectors, sieves, size, prunes) for prunes in (True, False))
+    for query in range(len(queries)):
+        ours, theirs = (
+            sorted(
+                map(
+                    tuple, np.stack([own[query] for own in vars(found).values()], 1)[found.merits[query] >= 0]
+                )
+            )
+            for found in (pruned, plain)
+        )
+        assert ours == theirs
