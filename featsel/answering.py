@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _LEADING = {
     "predicted_label": pa.string(),
 }
 _MOST_CANDIDATES = 500_000
+_SEGMENTS_TOGETHER = 8
 # Only the command line shows it, and a kept column may well be called `title`.
 TITLE = "featsel_title"
 
@@ -139,8 +141,8 @@ class Search:
                 blocks.map(lambda item: (key_of(item), item)).summed_by_key(groups).map(lambda pair: pair[1])
             )
 
-        def gathered(block: Asked, segment: Segment) -> tuple[int, _Gathering]:
-            return _key_of(block), _Gathering(block, self.shortlist(block, [segment]), self._size)
+        def gathered(block: Asked, own: Sequence[Segment]) -> tuple[int, _Gathering]:
+            return _key_of(block), _Gathering(block, self.shortlist(block, own), self._size)
 
         def decided(block: Asked, own: Sequence[Segment]) -> Decided:
             return self.decide(block, self.shortlist(block, own))
@@ -148,7 +150,11 @@ class Search:
         if isinstance(segments, LocalBlocks):
             own = segments.items
             return asked.map(lambda block: decided(block, own))
-        sums = once(asked, _key_of).pairs(segments, gathered).summed_by_key(groups)
+        asked = once(asked, _key_of)
+        # Segments that are searched together share a floor, but in a cross product they would be one cell.
+        together = _SEGMENTS_TOGETHER if isinstance(asked, LocalBlocks) else 1
+        batches = segments.map_partitions(lambda own: iter(lambda: list(islice(own, together)), []))
+        sums = asked.pairs(batches, gathered).summed_by_key(groups)
         return once(
             sums.map(lambda pair: self.decide(pair[1].asked, pair[1].found)), lambda done: _key_of(done.asked)
         )

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +27,7 @@ from featsel.search.filters import Filters
 from featsel.search.shortlist import Shortlist
 from featsel.selection.learning import learn_vocabulary, note_shortfall
 from featsel.selection.methods import resolve_method
+from featsel.selection.training import check_classes
 from featsel.settings import LABELLED_METHODS, PAPER_METHODS, Settings
 from featsel.similarity.table import SIMILARITIES
 from featsel.similarity.words import WordSimilarity
@@ -35,7 +37,7 @@ from featsel.vocabulary import NO_VOCABULARY, Vocabulary
 
 # These weigh every term, and only one method gives each its weights.
 _OWN_METHODS = {"concepts": "concepts", "presence": "tfidf"}
-_SAMPLED_CHARACTERS = 20_000
+_SAMPLED_CHARACTERS = 5_000
 _EMBEDDED_ROWS = 10_000
 
 
@@ -101,15 +103,24 @@ def fit(
     )
     try:
         census, kept = _survey(texts, analysis, plan.similarity == "words")
-        vocabulary = vocabulary or _sampled_vocabulary(documents, census, analysis, plan.method, settings)
-        if is_learnt:
-            note_shortfall(vocabulary, settings)
-        model, cases = _fit_texts(
-            texts, census, analysis, vocabulary, "meaning" if encoder else plan.similarity, settings
-        )
+        with ThreadPoolExecutor(1) as pool:
+            if vocabulary is None:
+                # `words` does not read the vocabulary, so one core learns it while the others index.
+                if plan.method in LABELLED_METHODS:
+                    check_classes(tuple(census.labels), plan.method)
+                sampling = pool.submit(
+                    _sampled_vocabulary, documents, census, analysis, plan.method, settings
+                )
+                if census.cases <= settings.selection.sample:
+                    sampling.result()
+            name = "meaning" if encoder else plan.similarity
+            model, cases = _fit_texts(texts, census, analysis, known, name, settings)
+            vocabulary = vocabulary or sampling.result()
     finally:
         texts.release()
-    return replace(model, encoder=encoder), replace(cases, kept=kept)
+    if is_learnt:
+        note_shortfall(vocabulary, settings)
+    return replace(model, vocabulary=vocabulary, encoder=encoder), replace(cases, kept=kept)
 
 
 def _fit_texts(

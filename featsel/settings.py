@@ -164,7 +164,7 @@ class EmbedSettings:
 class LabelSettings:
     cost: float = _setting(float, 2.0, 0.001)
     sample: int = _setting(int, 50_000, 100)
-    calibration: int = _setting(int, 4_000, 100, 100_000)
+    calibration: int = _setting(int, 3_000, 100, 100_000)
 
 
 @dataclass(frozen=True)

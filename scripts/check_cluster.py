@@ -1,6 +1,7 @@
 """Prove the shipped archive on a real standalone cluster, losing an executor on the way.
 
-Run `scripts/package onnxruntime tokenizers huggingface_hub`, then `python -m scripts.check_cluster` with FEATSEL_CORPORA set.
+Run `scripts/package onnxruntime tokenizers huggingface_hub`,
+then `python -m scripts.check_cluster` with FEATSEL_CORPORA set.
 """
 
 import json
@@ -71,7 +72,9 @@ def check(master: str, folder: Path) -> None:
     assert job.wait() == 0, "".join(log[-40:])
     assert killed and any("Lost executor" in line for line in log)
     featsel("fit", posts, "--model", folder / "local")
-    models = [json.loads(featsel("inspect", "--model", folder / name, "--json")) for name in ("cluster", "local")]
+    models = [
+        json.loads(featsel("inspect", "--model", folder / name, "--json")) for name in ("cluster", "local")
+    ]
     assert models[0] == models[1]
     for command, *source in (["retrieve", posts / "sci.med"], ["duplicates"]):
         compare(master, folder, command, *source)
@@ -83,7 +86,10 @@ def check(master: str, folder: Path) -> None:
 
 
 def compare(master: str, folder: Path, command: str, *source: Path) -> None:
-    flags = {side: [*source, "--model", folder / side, "--output", folder / f"{side}.csv", "--overwrite"] for side in ("cluster", "local")}
+    flags = {
+        side: [*source, "--model", folder / side, "--output", folder / f"{side}.csv", "--overwrite"]
+        for side in ("cluster", "local")
+    }
     finish(submit(master, command, *flags["cluster"]))
     featsel(command, *flags["local"])
     assert (folder / "cluster.csv").read_bytes() == (folder / "local.csv").read_bytes()

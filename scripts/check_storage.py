@@ -85,22 +85,40 @@ def survives(home: str, properties: list[str]) -> None:
         files.write(f"{home}/{name}.csv", f"id,text,label\n{name},racing,network\n".encode())
     codes = [job.wait() for job in [started("-m", "featsel", "add", f"{home}/{name}.csv") for name in "ab"]]
     assert set(codes) <= {0, 2} and state()[0] == before[0] + codes.count(0)
-    print(f"{home}: a killed refit and a killed overwrite lose nothing; two writers exit with {codes}.", flush=True)
+    print(
+        f"{home}: a killed refit and a killed overwrite lose nothing; two writers exit with {codes}.",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
     with ExitStack() as cleanup:
         work = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        on_hdfs, endpoint = cleanup.enter_context(servers.hdfs(work / "hdfs")), cleanup.enter_context(servers.s3(work / "s3"))
-        os.environ |= {"HADOOP_USER_NAME": servers.USER, "AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": endpoint}
-        os.environ |= {"AWS_ACCESS_KEY_ID": servers.KEY, "AWS_SECRET_ACCESS_KEY": servers.SECRET, "AWS_DEFAULT_REGION": "us-east-1"}
+        on_hdfs, endpoint = (
+            cleanup.enter_context(servers.hdfs(work / "hdfs")),
+            cleanup.enter_context(servers.s3(work / "s3")),
+        )
+        os.environ |= {
+            "HADOOP_USER_NAME": servers.USER,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ENDPOINT_URL": endpoint,
+        }
+        os.environ |= {
+            "AWS_ACCESS_KEY_ID": servers.KEY,
+            "AWS_SECRET_ACCESS_KEY": servers.SECRET,
+            "AWS_DEFAULT_REGION": "us-east-1",
+        }
         ENVIRONMENT = dict(os.environ)
         fs.S3FileSystem(endpoint_override=endpoint, allow_bucket_creation=True).create_dir("tickets")
         conf = {key: str(value) for key, value in servers.s3a_properties(endpoint).items()}
         spark = open_session("check", EngineSettings(), conf, False, cleanup)
         expected = whole_job(str(work / "local"))
         for root in (on_hdfs, "s3a://tickets"):
-            assert whole_job(f"{root}/small") == whole_job(f"{root}/job", "--set", "engine.driver_budget_mb=0") == expected
+            assert (
+                whole_job(f"{root}/small")
+                == whole_job(f"{root}/job", "--set", "engine.driver_budget_mb=0")
+                == expected
+            )
             print(f"{root}: the answers equal local mode's, on the driver and on partitions.", flush=True)
             survives(f"{root}/job", [word for item in conf.items() for word in ("--conf", "=".join(item))])
         secret = on_hdfs.replace("/home", "/secret")
@@ -115,5 +133,9 @@ if __name__ == "__main__":
             assert cause in said and said.count("\n") == 1, said
             print(said, end="", flush=True)
         text = "The copier jams"
-        assert Searcher.load("s3://tickets/small/model").search(text).equals(Searcher.load(work / "local/model").search(text))
+        assert (
+            Searcher.load("s3://tickets/small/model")
+            .search(text)
+            .equals(Searcher.load(work / "local/model").search(text))
+        )
         print("Searcher opens the model in S3.")

@@ -22,6 +22,7 @@ _MOST_COMMON, _COMMON_STEP, _COMMON_SHARE = 128, 32, 0.03
 # Up to this many pairs of a query and a case, NumPy is done before Numba has loaded.
 _PLAIN_PAIRS = 5_000_000
 _UNKNOWN_AGE = 365 * DAY
+_LEVEL_BITS = 21
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ def best_cases(queries: Weighted, sieves: Sequence[Sieve], size: int, prunes: bo
         segment, index, terms = sieve.segment, sieve.segment.content.index, terms_in(sieve, queries)
         if not prunes:
             _improve_plainly(queries, sieve, terms, number << 16, found)
+            segment.rest()
             continue
         arrays = (index[name] for name in ("columns", "starts", "rows", "weights", "dense", "dense_lengths"))
         _improve.compiled(
@@ -196,11 +198,24 @@ def _improve(
     sums, common = np.zeros(cases, np.int32), np.zeros(width, np.int16)
     flags = np.zeros(padded, np.uint8)
     eights, hopeful = flags.view(np.uint64), np.empty(padded + 1, np.uint32)
+    partial, longest = np.empty(padded + 1, np.int32), dense_lengths.max()
+    levels = np.zeros(2**31 >> _LEVEL_BITS, np.int32)
+
+    def assured(count: int) -> int:
+        """A score that more than `size` of the hopeful cases reach by their rarer terms alone."""
+        levels[:], top, reached = 0, 0, 0
+        for at in range(count):
+            levels[partial[at] >> _LEVEL_BITS] += 1
+            top = max(top, partial[at] >> _LEVEL_BITS)
+        while top > 0 and reached + levels[top] <= size:
+            reached, top = reached + levels[top], top - 1
+        return top << _LEVEL_BITS
+
     for query in range(len(indptr) - 1):
         group = wanted[query]
         if group < 0:
             continue
-        sums[:], common[:], squares = 0, 0, np.int64(0)
+        common[:], squares, postings = 0, np.int64(0), np.int64(0)
         for entry in range(indptr[query], indptr[query + 1]):
             term, weight = terms[entry], np.int32(query_weights[entry])
             if term < 0:
@@ -208,24 +223,51 @@ def _improve(
             if columns[term] >= 0:
                 common[columns[term]] = weight
                 squares += weight * weight
+            postings += starts[term + 1] - starts[term]
             for at in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
                 sums[rows[at]] += weight * weights[at]
         reach, floor = np.int32(np.ceil(np.sqrt(squares))), np.int32(merits[query, 0])
-        # No branches here, so that the processor does many cases at once.
-        for case in range(cases):
-            flags[case] = (np.int32(sums[case] + np.int32(reach * dense_lengths[case])) >= floor) & (
-                groups[case] == group
-            )
-        count = 0
-        for eight in range(len(eights)):
-            if eights[eight]:
-                for case in range(8 * eight, 8 * eight + 8):
-                    hopeful[count] = case
-                    count += flags[case]
+        # Recency lowers a score, and so does not let the rarer terms assure any.
+        count, is_timeless, is_short = 0, query_times[query] == NO_TIME, 6 * postings < cases
+        if is_short:
+            for term in terms[indptr[query] : indptr[query + 1]]:
+                for at in range(np.uint64(starts[max(term, 0)]), np.uint64(starts[term + 1])):
+                    row = rows[at]
+                    hopeful[count], partial[count] = row, sums[row]
+                    count += (
+                        (sums[row] > 0)
+                        & (sums[row] + reach * dense_lengths[row] >= floor)
+                        & (groups[row] == group)
+                    )
+                    sums[row] = 0
+            if is_timeless and count > size:
+                floor = np.int32(max(floor, assured(count)))
+        # Where the common terms alone cannot reach the floor, no other case need be looked at.
+        if not (is_short and reach * longest < floor):
+            for at in range(count):
+                sums[hopeful[at]] = partial[at]
+            count = 0
+            # No branches here, so that the processor does many cases at once.
+            for case in range(cases):
+                flags[case] = (np.int32(sums[case] + np.int32(reach * dense_lengths[case])) >= floor) & (
+                    groups[case] == group
+                )
+            for eight in range(len(eights)):
+                if eights[eight]:
+                    for case in range(8 * eight, 8 * eight + 8):
+                        hopeful[count] = case
+                        count += flags[case]
+            for at in range(count):
+                partial[at] = sums[hopeful[at]]
+            sums[:] = 0
+            if is_timeless and count > size and not is_short:
+                floor = np.int32(max(floor, assured(count)))
         for at in range(count):
             row = hopeful[at]
+            bound = partial[at] + reach * dense_lengths[row]
+            if bound < floor:
+                continue
             worst, key = merits[query, 0], keys[row]
-            bound = sums[row] + reach * dense_lengths[row]
             if bound < worst or (bound == worst and key > best_keys[query, 0]) or row == own[query]:
                 continue
             if latest[query] != NO_TIME and (times[row] > latest[query] or times[row] == NO_TIME):
@@ -236,7 +278,7 @@ def _improve(
                     total = np.int32(
                         total + np.int32(np.int32(common[column]) * np.int32(dense[row, column]))
                     )
-            score = merit = np.int64(total + sums[row])
+            score = merit = np.int64(total + partial[at])
             if merit >= worst and query_times[query] != NO_TIME:
                 age = _UNKNOWN_AGE if times[row] == NO_TIME else abs(query_times[query] - times[row])
                 merit = np.int64(score * (1 + age / span) ** -power)

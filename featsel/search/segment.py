@@ -77,5 +77,10 @@ class Segment:
         rows = positions_in(self.keys, keys)
         return np.where(self.is_live[rows], rows, -1)
 
+    def rest(self) -> None:
+        """Reading one byte of a mapped file can make 2 MB resident, which a single search should not keep."""
+        if rest := getattr(self.source, "rest", None):
+            rest()
+
     def without(self, removed: np.ndarray) -> "Segment":
         return self if removed is self.removed else replace(self, removed=removed)

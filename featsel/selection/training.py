@@ -60,7 +60,7 @@ def training_set(corpus: Corpus, method: str, settings: Settings, gated: bool = 
     """`corpus` may be part of a larger one: terms that are rare in this part are dropped here."""
     classes, min_df = len(corpus.classes), settings.text.min_df
     if method in LABELLED_METHODS:
-        _check_classes(corpus.classes, method)
+        check_classes(corpus.classes, method)
         corpus = replace(corpus, blocks=corpus.blocks.map(lambda block: block.rows(block.labels != NO_LABEL)))
         length, (totals, counts) = corpus.blocks.aggregate(
             lambda block: (_length(block), class_counts(block, classes)), "counting terms by class"
@@ -88,7 +88,7 @@ def _length(block: Block) -> int:
     return int(block.lengths.sum())
 
 
-def _check_classes(classes: tuple[str, ...], method: str) -> None:
+def check_classes(classes: tuple[str, ...], method: str) -> None:
     if not classes:
         raise FeatselError(
             f"The method {method} needs labels, and the input has none. Name their column with `labelCol`, "

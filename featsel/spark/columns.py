@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 from featsel.errors import FeatselError
 
 METADATA_KEY = "featsel"
-HAS_TEXT = r"(?U)\S"
+_NOT_SPACE = r"(?U)\S"
 
 
 def as_text(value: Column, kind: T.DataType) -> Column:
@@ -24,8 +24,13 @@ def as_text(value: Column, kind: T.DataType) -> Column:
     return value.cast("string")
 
 
+def is_filled(text: Column) -> Column:
+    """The start nearly always settles it, and then Java need not decode the whole text."""
+    return F.substring(text, 1, 20).rlike(_NOT_SPACE) | text.rlike(_NOT_SPACE)
+
+
 def unless_blank(text: Column) -> Column:
-    return F.when(text.rlike(HAS_TEXT), text)
+    return F.when(text.rlike(_NOT_SPACE), text)
 
 
 def content_id(content: Column, *tie_breaks: Column, numbered: bool = True) -> Column:

@@ -53,6 +53,12 @@ def parallelism(spark: SparkSession) -> int:
     return _remote_slots[spark]
 
 
+def partitions_of(frame: DataFrame) -> int:
+    if is_connect(frame.sparkSession):
+        return frame.select(F.spark_partition_id()).distinct().count()
+    return frame.rdd.getNumPartitions()
+
+
 def partition_count(
     spark: SparkSession, engine: EngineSettings, size: float, least: float, most: float
 ) -> int:

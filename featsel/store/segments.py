@@ -1,5 +1,7 @@
 """A segment on disk: one packed cell in a plain Parquet file, which Spark can read and Python can map."""
 
+import ctypes
+import mmap
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +27,15 @@ class Mapped:
 
     def __call__(self) -> Content:
         return unpack(self.data.slice(self.start), Content)
+
+    def rest(self) -> None:
+        """Unmaps the pages, which the system still caches.
+
+        Python's own mmap would hold a file open for this.
+        """
+        if self.path and hasattr(mmap, "MADV_DONTNEED"):
+            place, size = ctypes.c_void_p(self.data.address), ctypes.c_size_t(self.data.size)
+            ctypes.CDLL(None).madvise(place, size, mmap.MADV_DONTNEED)
 
     def __reduce__(self) -> Any:
         if self.path and os.path.exists(self.path):

@@ -92,6 +92,8 @@ class Words:
 
 def fold(text: str) -> str:
     """Lower case, with accents composed. Lower-casing a dotted capital I leaves a stray dot."""
+    if text.isascii():
+        return text.lower()
     return unicodedata.normalize("NFC", text.lower().replace("i\u0307", "i"))
 
 
@@ -118,7 +120,7 @@ def split_words(texts: pa.Array, tokeniser: int = 1) -> Words:
     distinct, codes, offsets = cut(*bytes_of(texts), _BYTE_KINDS[tokeniser])
     odd = pc.invert(pc.match_substring_regex(distinct, _PLAIN_WORD[tokeniser]))
     split = _papers_words if tokeniser == 1 else _technical_words
-    spaced = pa.array([" ".join(split(chunk)) for chunk in distinct.filter(odd).to_pylist()], pa.string())
+    spaced = pa.array(list(map(split, distinct.filter(odd).to_pylist())), pa.string())
     parts = Words.from_lists(
         pc.split_pattern(pc.replace_with_mask(pc.ascii_lower(distinct), odd, spaced), " ")
     )
@@ -141,14 +143,15 @@ def bytes_of(texts: pa.Array) -> tuple[bytes, np.ndarray]:
     return raw, offsets - offsets[0]
 
 
-@lru_cache(maxsize=2**16)
-def _papers_words(chunk: str) -> list[str]:
+@lru_cache(maxsize=2**19)
+def _papers_words(chunk: str) -> str:
     """Runs of two or more letters and digits that hold a letter, and each of SYMBOLS."""
-    return [word for run in fold(chunk.translate(_SEPARATORS)).split() for word in _unspaced(run, False)]
+    runs = fold(chunk.translate(_SEPARATORS)).split()
+    return " ".join([word for run in runs for word in _unspaced(run, False)])
 
 
-@lru_cache(maxsize=2**16)
-def _technical_words(chunk: str) -> list[str]:
+@lru_cache(maxsize=2**19)
+def _technical_words(chunk: str) -> str:
     """An identifier is followed by its parts, and `doesn't` is `does not`."""
     if not chunk.isascii():
         chunk = unicodedata.normalize("NFC", chunk.translate(_APOSTROPHES))
@@ -161,7 +164,7 @@ def _technical_words(chunk: str) -> list[str]:
         words += _unspaced(fold(run), True)
         if len(run) <= _LONGEST_IDENTIFIER and len(parts := _CASE_CHANGE.split(run)) > 1:
             words += [word for part in parts for word in _unspaced(fold(part), True)]
-    return words
+    return " ".join(words)
 
 
 def _unspaced(run: str, keeps_numbers: bool) -> list[str]:

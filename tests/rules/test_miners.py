@@ -70,7 +70,9 @@ def test_both_miners_agree_with_each_other_and_mlxtend(spark, cli, corpus, tmp_p
     for frame in frames[1:]:
         assert_df_equality(frame, frames[0])
 
-    baskets = [set(row.terms) for row in TermExtractor(tokeniser=1).transform(read_corpus(spark, source)).collect()]
+    baskets = [
+        set(row.terms) for row in TermExtractor(tokeniser=1).transform(read_corpus(spark, source)).collect()
+    ]
     table = pd.DataFrame([dict.fromkeys(basket, True) for basket in baskets]).notna()
     theirs = association_rules(
         apriori(table, 0.05, use_colnames=True, max_len=3, low_memory=True), min_threshold=0.3 - 1e-12

@@ -19,10 +19,18 @@ def test_the_pruned_kernel_gives_what_the_plain_scan_gives(seed, size, has_times
         time = {"time": rng.choice([None, f"2026-01-{rng.randint(1, 28):02}"])} if has_times else {}
         return {"id": name, "text": " ".join(words), "team": rng.choice("aab"), **time}
 
-    cases = [row(f"c{n}") for n in range(200)]
+    cases = [row(f"c{n}") for n in range(600)]
     cases += [{**cases[1], "id": f"copy{n}"} for n in range(60)]
-    model, base = model_of(cases, {"engine.block_documents": 130, "selection.method": "tfidf"}, 2, ["team"])
-    queries = model.read(table_of([*map(row, "pqrstuvw"), *cases[:4]]))
+    model, base = model_of(cases, {"engine.block_documents": 330, "selection.method": "tfidf"}, 2, ["team"])
+    queries = model.read(
+        table_of(
+            [
+                *map(row, "pqrstuvw"),
+                *cases[:4],
+                *(f"w{rng.randrange(100, 400)}x w{n}x" for n in range(60, 90)),
+            ]
+        )
+    )
     filters = Filters((), (("kept_0", "team", ("a",)),), has_times, True) if has_filters else Filters()
     sieves = [filters.sieve(segment, queries) for segment in base.segments.items]
     assert all(sieve.segment.content.index["dense"].size for sieve in sieves)

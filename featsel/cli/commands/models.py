@@ -45,6 +45,7 @@ def fit_model(run: Run, source: str, store: Store) -> CaseRetrieverModel:
     reading = read_some(run, source, outputs=[store.root])
     stage = CaseRetriever(keepCols=reading.kept, **selection_params(run, reading))
     stage.setParams(embeddingsFrom=store.files.for_spark(store.root) if replaces else None)
+    stage._checked_size = reading.size
     with run.stage("fitting"):
         model = stage.fit(reading.frame)
     vocabulary = model._model.vocabulary

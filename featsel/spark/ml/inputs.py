@@ -16,7 +16,7 @@ from featsel.formats.records import find_column, missing_column, title_among
 from featsel.settings import EngineSettings
 from featsel.spark.blocks import SparkBlocks, SparkCluster, tables_of
 from featsel.spark.columns import as_text, column, content_id, count_unique_ids, marks, unless_blank
-from featsel.spark.session import partition_count, step
+from featsel.spark.session import partition_count, partitions_of, step
 from featsel.text.dates import date_order, order_evidence
 from featsel.text.terms import TextRules
 
@@ -156,23 +156,29 @@ def order_of_dates(rows: DataFrame, given: str, usual: str = "auto") -> str:
 
 
 def checked_tables(
-    documents: DataFrame, content: Content, engine: EngineSettings, is_slow: bool = False
+    documents: DataFrame,
+    content: Content,
+    engine: EngineSettings,
+    is_slow: bool = False,
+    size: int | None = None,
 ) -> Blocks[pa.Table]:
     """Once their ids are seen to be unique: on the driver if they are few, else spread over the cores.
 
     Embedding `is_slow`: a byte costs so much more that little text is worth many tasks.
+    A caller that has checked the ids itself gives the `size` in bytes.
     """
     spark, text = (
         documents.sparkSession,
         F.col("content") if content.is_text else F.array_join("content", " "),
     )
     kept = [F.col(name).cast("string") for name in documents.columns if name.startswith("kept_")]
-    with step(spark, "checking ids"):
-        _, size = count_unique_ids(documents, F.octet_length(F.concat_ws("", "id", text, *kept)), "idCol")
+    if size is None:
+        with step(spark, "checking ids"):
+            _, size = count_unique_ids(documents, F.octet_length(F.concat_ws("", "id", text, *kept)), "idCol")
     least, most = (2**17, 2**21) if is_slow else (2**21, _PARTITION_BYTES)
     if size <= min(3 * least, engine.budget_bytes) and not engine.partitions:
         return LocalBlocks(tables_of(documents.coalesce(1), engine).collect("reading"), SparkCluster(spark))
     wanted = partition_count(spark, engine, size, least, most)
-    if not engine.partitions and documents.select(F.spark_partition_id()).distinct().count() < wanted:
+    if not engine.partitions and partitions_of(documents) < wanted:
         documents = documents.repartition(wanted, "id")
     return tables_of(documents.coalesce(4 * wanted), engine)

@@ -51,6 +51,7 @@ class CaseRetriever(Estimator, SelectionParams, RetrievalParams, StoredStage):
     embeddingsFrom = param(
         "embeddingsFrom", "the path of an earlier model, whose embeddings are used where the text is the same"
     )
+    _checked_size: int | None = None  # set by the command line, whose reading has checked the ids
     _defaults: Mapping[str, Any] = {"featuresCol": "features", "explain": True, "excerpts": False}
 
     def _fit(self, dataset: DataFrame) -> CaseRetrieverModel:
@@ -77,7 +78,9 @@ class CaseRetriever(Estimator, SelectionParams, RetrievalParams, StoredStage):
             analysis = Analysis(
                 rules, settings.retrieval.excerpt, order_of_dates(rows, settings.input.date_order)
             )
-            documents = checked_tables(rows, content, settings.engine, is_slow=bool(settings.embed.model))
+            documents = checked_tables(
+                rows, content, settings.engine, bool(settings.embed.model), self._checked_size
+            )
             earlier = self._earlier(dataset, settings)
             reading = analysis.of_terms() if content.are_terms else analysis
             learnt, cases = fit(

@@ -11,7 +11,7 @@ from featsel.formats.parsing import cell_name
 from featsel.formats.records import GUESSED, LATE_KEYS, MARKUP, NULL_WORDS, SEVERAL_LABELS
 from featsel.progress import log
 from featsel.settings import MAX_CLASSES
-from featsel.spark.columns import HAS_TEXT
+from featsel.spark.columns import is_filled
 from featsel.spark.reading.loading import Loaded
 
 NO_TEXT = "no text"
@@ -28,6 +28,7 @@ class Account:
     skipped: Counter[str] = field(default_factory=Counter)
     labels: Counter[str] = field(default_factory=Counter)
     unlabelled: int = 0
+    size: int = 0  # the bytes of the chosen columns
     notes: Counter[str] = field(default_factory=Counter)
     filled: Counter[str] = field(
         default_factory=Counter
@@ -40,10 +41,11 @@ class Account:
     @staticmethod
     def of(rows: DataFrame, loaded: Loaded) -> "Account":
         most, chosen, account = 8 * MAX_CLASSES, list(loaded.roles.arguments()), Account()
-        cells = (F.col(cell_name(loaded.columns.index(name))).cast("string") for name in chosen)
+        cells = [F.col(cell_name(loaded.columns.index(name))).cast("string") for name in chosen]
+        sizes = F.sum(sum((F.coalesce(F.octet_length(cell), F.lit(0)) for cell in cells), F.lit(50)))
         label = F.when(F.col("skipped").isNull(), F.col("label")).alias("label")
         sums = rows.groupBy("skipped", label, "notes").agg(
-            F.count("*"), *(F.count_if(cell.rlike(HAS_TEXT)) for cell in cells)
+            F.count("*"), sizes, *(F.count_if(is_filled(cell)) for cell in cells)
         )
         groups = sums.limit(most + 1).collect()
         if len(groups) > most:
@@ -51,7 +53,8 @@ class Account:
                 f"The labels have far more than {MAX_CLASSES:,} different values, which is the limit. "
                 "Name a category with `label_col`, or pass `label_col='none'`."
             )
-        for reason, name, notes, count, *filled in groups:
+        for reason, name, notes, count, size, *filled in groups:
+            account.size += size
             if reason:
                 account.skipped[reason] += count
             elif name is None:

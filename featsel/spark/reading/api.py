@@ -15,7 +15,15 @@ from featsel.formats.parsing import FACTS, cell_name
 from featsel.formats.records import MAIL, MALFORMED, SEVERAL_LABELS, missing_column, stopped_by, title_among
 from featsel.progress import log
 from featsel.settings import MAX_CHARACTERS, Settings
-from featsel.spark.columns import HAS_TEXT, as_text, content_id, count_unique_ids, marked, marks, unless_blank
+from featsel.spark.columns import (
+    as_text,
+    content_id,
+    count_unique_ids,
+    is_filled,
+    marked,
+    marks,
+    unless_blank,
+)
 from featsel.spark.reading.account import NO_TEXT, Account
 from featsel.spark.reading.labels import label_spellings
 from featsel.spark.reading.loading import Loaded, load
@@ -34,6 +42,7 @@ class Reading:
     kept: list[str]  # the frame's names for the columns asked to be kept
     labels: list[str]
     loaded: Loaded
+    size: int
 
     @property
     def has_labels(self) -> bool:
@@ -140,9 +149,12 @@ def _checked(
             *rows.where(F.col("skipped") == MALFORMED).select("file", "place", "problem").head(1)[0]
         )
 
-    rows = rows.where(F.col("skipped").isNull())
+    every_id, rows = rows.select("id").dropna(), rows.where(F.col("skipped").isNull())
     if loaded.roles.id is not None:
-        count_unique_ids(rows)
+        try:  # without reading the texts, which only a repeat among the skipped rows calls for
+            count_unique_ids(every_id)
+        except FeatselError:
+            count_unique_ids(rows)
     label = F.col("label")
     if changes := label_spellings(labels, known_labels):
         spellings = F.create_map(*(F.lit(text) for pair in changes.items() for text in pair))
@@ -158,7 +170,16 @@ def _checked(
     account.report(path, loaded)
     if aside and skipped[MALFORMED]:
         log.warning("Malformed records are set aside in %s", aside.path)
-    return Reading(frame, account.used, account.unlabelled if labels else 0, +skipped, kept, classes, loaded)
+    return Reading(
+        frame,
+        account.used,
+        account.unlabelled if labels else 0,
+        +skipped,
+        kept,
+        classes,
+        loaded,
+        account.size,
+    )
 
 
 def _described(loaded: Loaded, name: str, alias: str) -> Column:
@@ -216,7 +237,7 @@ def _with_roles(loaded: Loaded, keep_empty: bool) -> DataFrame:
         identity = content_id(F.col("text"), *(cell(name) for name in loaded.columns))
     frame = frame.withColumn("id", identity)
 
-    has_text, fine = F.col("text").rlike(HAS_TEXT), F.col("skipped").isNull()
+    has_text, fine = is_filled(F.col("text")), F.col("skipped").isNull()
     too_long = F.when(F.octet_length("text") > MAX_CHARACTERS, F.length("text") > MAX_CHARACTERS)
     problem = (
         F.when(~fine, F.col("problem"))
