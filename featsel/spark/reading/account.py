@@ -77,7 +77,7 @@ class Account:
             if note.startswith(GUESSED):
                 log.warning(
                     "%s is not Unicode, and is read as %s. If that is wrong, name the right `encoding`",
-                    path,
+                    path if count >= self.used else f"The text of {count:,} of the rows of {path}",
                     note.removeprefix(GUESSED),
                 )
             elif note in _NOTICES:
