@@ -73,7 +73,7 @@ class SelectionSettings:
     threshold: float | None = _setting(float, None, -math.inf)
     m_estimate: float = _setting(float, 1.0)
     sample: int = _setting(int, 20_000, 100)
-    theme_words: int = _setting(int, 20, 0, 200)
+    theme_words: int = _setting(int, 50, 0, 200)
 
 
 @dataclass(frozen=True)

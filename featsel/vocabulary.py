@@ -31,6 +31,7 @@ class Feature:
     score: float
     label: int = NO_LABEL
     rules: tuple[Rule, ...] = ()
+    confidence: float = 1.0  # for a theme: the share of the head's documents that are in it
 
     @property
     def clauses(self) -> list[tuple[int, ...]]:

@@ -100,7 +100,7 @@ def _start(
     if verbose:
         return builder.getOrCreate()
 
-    noise = cleanup.enter_context(tempfile.TemporaryFile())
+    noise = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     try:
         with _children_write_to(noise.fileno()):
             return builder.getOrCreate()

@@ -22,7 +22,7 @@ _MOST_COMMON, _COMMON_STEP, _COMMON_SHARE = 128, 32, 0.03
 # Up to this many pairs of a query and a case, NumPy is done before Numba has loaded.
 _PLAIN_PAIRS = 5_000_000
 _UNKNOWN_AGE = 365 * DAY
-_LEVEL_BITS = 21
+_LEVEL_BITS, _FEW_COMMON = 21, 8
 
 
 @dataclass(frozen=True)
@@ -200,6 +200,8 @@ def _improve(
     eights, hopeful = flags.view(np.uint64), np.empty(padded + 1, np.uint32)
     partial, longest = np.empty(padded + 1, np.int32), dense_lengths.max()
     levels = np.zeros(2**31 >> _LEVEL_BITS, np.int32)
+    by_column, is_copied = np.empty((width, cases), np.int16), np.zeros(width, np.bool_)
+    used = np.empty(width, np.uint32)
 
     def assured(count: int) -> int:
         """A score that more than `size` of the hopeful cases reach by their rarer terms alone."""
@@ -215,13 +217,14 @@ def _improve(
         group = wanted[query]
         if group < 0:
             continue
-        common[:], squares, postings = 0, np.int64(0), np.int64(0)
+        common[:], squares, postings, commons = 0, np.int64(0), np.int64(0), 0
         for entry in range(indptr[query], indptr[query + 1]):
             term, weight = terms[entry], np.int32(query_weights[entry])
             if term < 0:
                 continue
             if columns[term] >= 0:
-                common[columns[term]] = weight
+                common[columns[term]], used[commons] = weight, columns[term]
+                commons += 1
                 squares += weight * weight
             postings += starts[term + 1] - starts[term]
             for at in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
@@ -241,12 +244,23 @@ def _improve(
                     )
                     sums[row] = 0
             if is_timeless and count > size:
-                floor = np.int32(max(floor, assured(count)))
+                floor = max(floor, np.int32(assured(count)))
         # Where the common terms alone cannot reach the floor, no other case need be looked at.
         if not (is_short and reach * longest < floor):
             for at in range(count):
                 sums[hopeful[at]] = partial[at]
             count = 0
+            # The bound is loose for a few common terms, and adding their columns outright costs less.
+            if commons <= _FEW_COMMON:
+                for column in used[:commons]:
+                    own_column, weight = by_column[column], np.int32(common[column])
+                    if not is_copied[column]:
+                        for case in range(cases):
+                            own_column[case] = dense[case, column]
+                        is_copied[column] = True
+                    for case in range(cases):
+                        sums[case] += weight * np.int32(own_column[case])
+                reach = np.int32(0)
             # No branches here, so that the processor does many cases at once.
             for case in range(cases):
                 flags[case] = (np.int32(sums[case] + np.int32(reach * dense_lengths[case])) >= floor) & (
@@ -260,8 +274,8 @@ def _improve(
             for at in range(count):
                 partial[at] = sums[hopeful[at]]
             sums[:] = 0
-            if is_timeless and count > size and not is_short:
-                floor = np.int32(max(floor, assured(count)))
+            if is_timeless and count > size:
+                floor = max(floor, np.int32(assured(count)))
         for at in range(count):
             row = hopeful[at]
             bound = partial[at] + reach * dense_lengths[row]
@@ -273,7 +287,10 @@ def _improve(
             if latest[query] != NO_TIME and (times[row] > latest[query] or times[row] == NO_TIME):
                 continue
             total = np.int32(0)
-            if reach:
+            if reach and commons <= _FEW_COMMON:
+                for column in used[:commons]:
+                    total = np.int32(total + np.int32(common[column]) * np.int32(dense[row, column]))
+            elif reach:
                 for column in range(width):
                     total = np.int32(
                         total + np.int32(np.int32(common[column]) * np.int32(dense[row, column]))

@@ -1,12 +1,13 @@
 """`themes`: clusters of documents in a latent space, each named by the words that tell it from the rest."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
-from featsel.arrays import best_first, hash_fractions, on_grid, unit_rows
+from featsel.arrays import best_first, hash_fractions, on_grid, ratio, unit_rows
 from featsel.engine.block import Block, class_counts
 from featsel.engine.latent import latent_directions, unit_vectors
 from featsel.engine.measures import inverse_document_frequency, rule_ig
@@ -15,8 +16,12 @@ from featsel.vocabulary import Feature, Rule, Vocabulary
 
 _MOST_TERMS, _MOST_SHARE = 10_000, 0.3
 _DIMENSIONS, _LATENT_PASSES = 100, 4
-_SEEDING_DOCUMENTS, _RESTARTS, _STEPS, _PASSES = 5_000, 3, 12, 5
+_SEEDING_DOCUMENTS, _RESTARTS, _STEPS, _PASSES = 5_000, 3, 12, 6
 _LEAST_DOCUMENTS = 5
+# However long a document is, it counts as this many words, or its first theme would never let it go.
+_EVIDENCE, _SMOOTHING = 8, 0.1
+# Information gain × documents at which a G-test ties a word to a theme at 0.1%.
+_LEAST_BITS, _LEAST_WORDS = 7.8, 5
 
 
 def themes(training: Training) -> Vocabulary:
@@ -46,28 +51,46 @@ def themes(training: Training) -> Vocabulary:
     with threadpool_limits(1):
         tries = [_clustered(points, count, np.random.default_rng([seed, n])) for n in range(_RESTARTS)]
         centres = max(tries, key=lambda found: (points @ found.T).max(axis=1).sum())
-    for _ in range(_PASSES if documents > _SEEDING_DOCUMENTS else 0):
-        sums = corpus.blocks.aggregate(lambda b, c=centres: _sums(placed(b), c, documents), "finding themes")  # type: ignore[misc]
-        centres = unit_rows(sums)
+
+    def by_centre(block: Block) -> tuple[np.ndarray, sp.csr_matrix]:
+        return class_counts(replace(block, labels=_nearest(placed(block), centres)), count)
+
+    # A mixture of multinomials, started from the clusters, sees the rarer words that the projection lost.
+    counts = corpus.blocks.aggregate(by_centre, "finding themes")[1].toarray()
+    for _ in range(_PASSES):
+        expected = partial(_expected_counts, logs=_log_chances(counts), documents=documents)
+        counts = corpus.blocks.aggregate(expected, "finding themes")
+    logs = _log_chances(counts)
 
     def by_theme(block: Block) -> tuple[np.ndarray, sp.csr_matrix]:
-        return class_counts(replace(block, labels=_nearest(placed(block), centres)), count)
+        return class_counts(replace(block, labels=(block.matrix() @ logs).argmax(axis=1)), count)
 
     sizes, counts = corpus.blocks.aggregate(by_theme, "naming themes")
     return corpus.vocabulary("themes", _named(training, sizes, counts.T.tocsr().sorted_indices()))
 
 
 def strengths(vocabulary: Vocabulary, block: Block) -> sp.csr_matrix:
-    """Documents × themes: the sum of the weights of the theme's words that the document has."""
+    """Documents × themes: over the theme's words that the document has, the sum of their confidence in it."""
     rows, terms, weights = [], [], []
     for number, theme in enumerate(vocabulary.features):
-        gains = [rule.score for rule in theme.rules]
-        own = np.sqrt([max(gains, default=0) or 1.0, *gains])
+        own = np.array([theme.confidence, *(rule.confidence for rule in theme.rules)])
         rows += [number] * len(own)
         terms += [clause[0] for clause in theme.clauses]
-        weights += list(own / np.linalg.norm(own))
+        weights += list(np.maximum(own - theme.score, 1e-6))
     found = block.matrix() @ sp.csr_matrix((weights, (terms, rows)), (block.width, len(vocabulary.features)))
     return found.sorted_indices()
+
+
+def _log_chances(counts: np.ndarray) -> np.ndarray:
+    """Terms × themes."""
+    return np.log((counts + _SMOOTHING) / (counts + _SMOOTHING).sum(axis=0))
+
+
+def _expected_counts(block: Block, logs: np.ndarray, documents: int) -> np.ndarray:
+    present = block.matrix()
+    scores = (present @ logs) * ratio(_EVIDENCE, np.diff(present.indptr))[:, None]
+    shares = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return present.T @ on_grid(shares / shares.sum(axis=1, keepdims=True), documents)
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -105,9 +128,9 @@ def _named(training: Training, sizes: np.ndarray, counts: sp.csr_matrix) -> list
         anywhere = training.frequencies[terms]
         gains = rule_ig(together / documents, anywhere / documents, np.full(len(terms), size / documents))
         is_typical = (together * documents >= anywhere * size) & (together >= min(2, together.max(initial=0)))
-        order = [at for at in best_first(gains) if is_typical[at]][
-            : training.settings.selection.theme_words + 1
-        ]
+        order = best_first(gains)
+        order = order[is_typical[order]][: training.settings.selection.theme_words + 1]
+        order = order[: max((gains[order] * documents >= _LEAST_BITS).sum(), _LEAST_WORDS)]
         if (head := next((at for at in order if terms[at] not in heads), None)) is not None:
             heads.add(terms[head])
             rules = tuple(
@@ -120,5 +143,8 @@ def _named(training: Training, sizes: np.ndarray, counts: sp.csr_matrix) -> list
                 for at in order
                 if at != head
             )
-            features.append(Feature(int(terms[head]), float(size / documents), rules=rules))
+            confidence = float(together[head] / anywhere[head])
+            features.append(
+                Feature(int(terms[head]), float(size / documents), rules=rules, confidence=confidence)
+            )
     return features

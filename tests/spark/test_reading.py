@@ -187,7 +187,7 @@ def test_no_path_into_a_lake_table_reads_its_old_rows(spark, tmp_path, path):
 def test_a_json_key_that_comes_late_is_still_a_column(spark, tmp_path):
     (tmp_path / "t.jsonl").write_text('{"text": "a"}\n' * 300 + '{"text": "b", "label": "x"}\n')
     assert read_corpus(spark, tmp_path / "t.jsonl").where("label = 'x'").first().id == "t.jsonl:301"
-    with pytest.raises(FeatselError, match="no column 'kind'. Its columns are: 'text'"):
+    with pytest.raises(FeatselError, match=r"no column 'kind'\. Its columns are: 'text'"):
         read_corpus(spark, tmp_path / "t.jsonl", label_col="kind")
 
 

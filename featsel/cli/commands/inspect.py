@@ -9,6 +9,7 @@ from featsel.cli.terminal import say, show_table
 from featsel.errors import FeatselError
 from featsel.model import Model
 from featsel.similarity.concepts import ConceptSimilarity
+from featsel.similarity.reasons import some
 from featsel.store import owned
 from featsel.store.files import is_within
 from featsel.store.models import KIND, read_cases, read_model, read_vocabulary
@@ -16,6 +17,7 @@ from featsel.store.versions import Version
 
 # Past this share of new cases, the weights and the labels' model describe another case base.
 _STALE_SHARE = 0.25
+_SHOWN_RULES = 20
 
 
 def inspect(run: Run) -> None:
@@ -96,7 +98,7 @@ def show_features(features: list[dict[str, Any]]) -> None:
             f["word"],
             f["class"],
             f["score"],
-            ", ".join(" with ".join(rule["words"]) for rule in f["rules"]),
+            some([" with ".join(rule["words"]) for rule in f["rules"]], _SHOWN_RULES, ", "),
         )
         for rank, f in enumerate(features, 1)
     ]

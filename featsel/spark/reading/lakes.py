@@ -40,7 +40,7 @@ def read_lake(spark: SparkSession, kind: str, address: str, path: str, is_whole:
         )
     try:
         table = spark.read.format(kind.lower()).load(address)
-        table.schema
+        _ = table.schema  # Connect opens nothing until it is asked
     except Exception as error:
         reason = str(getattr(error, "java_exception", error)).strip().splitlines()[0][:200]
         reason = f"this Spark has no {kind} connector" if "DATA_SOURCE_NOT_FOUND" in str(error) else reason

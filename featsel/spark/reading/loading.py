@@ -98,7 +98,7 @@ def _check(options: InputSettings) -> None:
 def _catalog(spark: SparkSession, name: str, options: InputSettings) -> Loaded:
     try:
         table = spark.table(name)
-        table.schema
+        _ = table.schema  # Connect opens nothing until it is asked
     except Exception as error:
         reason = str(error).splitlines()[0].partition(". ")[0]
         raise FeatselError(
@@ -120,7 +120,7 @@ def _columnar(spark: SparkSession, source: Source, options: InputSettings, path:
     reader = spark.read.options(mergeSchema=True, recursiveFileLookup=True).format(source.format)
     try:
         table = reader.load([source.files.for_spark_reader(entry.path) for entry in source.entries])
-        table.schema
+        _ = table.schema  # Connect opens nothing until it is asked
     except Exception as error:
         if re.search("Illegal Parquet type|PARQUET_TYPE_(ILLEGAL|NOT_SUPPORTED)", str(error)):
             return None

@@ -70,7 +70,7 @@ def _from_driver(
     def opened(groups: Iterator[list[tuple[str, bytes]]]) -> Iterator[Opened]:
         for name, content in chain.from_iterable(groups):
             try:
-                stream: BinaryIO = io.BytesIO(content) if shipped else open(content, "rb")
+                stream: BinaryIO = io.BytesIO(content) if shipped else open(content, "rb")  # noqa: SIM115
             except OSError as error:
                 raise FeatselError(
                     f"An executor cannot open {name}: {error.strerror}. Check its permissions, "
