@@ -1,5 +1,6 @@
 """A sentence encoder as plain data, so that it is stored with a model and reaches executors with it."""
 
+import json
 import os
 from dataclasses import dataclass
 from threading import Lock
@@ -106,7 +107,7 @@ class SentenceEncoder:
             if self.fingerprint not in _runtimes:
                 check_installed()
                 import onnxruntime
-                from tokenizers import Tokenizer, Truncation
+                from tokenizers import Tokenizer
 
                 options = onnxruntime.SessionOptions()
                 # Spark sets this to the cores of one task.
@@ -114,12 +115,20 @@ class SentenceEncoder:
                     os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0
                 )
                 options.log_severity_level = 4
-                tokeniser = Tokenizer.from_str(self.tokeniser.tobytes().decode())
-                tokeniser.padding, tokeniser.truncation = None, Truncation(self.most_tokens)
+                cut = {
+                    "direction": "Right",
+                    "max_length": self.most_tokens,
+                    "strategy": "LongestFirst",
+                    "stride": 0,
+                }
+                definition = json.loads(self.tokeniser.tobytes()) | {"padding": None, "truncation": cut}
+                tokeniser = Tokenizer.from_str(json.dumps(definition))
                 session = onnxruntime.InferenceSession(
                     self.graph.tobytes(), options, ["CPUExecutionProvider"]
                 )
-                _runtimes[self.fingerprint] = session, tokeniser.compile()
+                # Python 3.10 has only the releases of tokenizers before 1.0, which need no compiling.
+                compiled = tokeniser.compile() if hasattr(tokeniser, "compile") else tokeniser
+                _runtimes[self.fingerprint] = session, compiled
             return _runtimes[self.fingerprint]
 
 

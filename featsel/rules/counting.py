@@ -90,7 +90,7 @@ def has_more_itemsets(matrix: sp.csr_matrix, least: int, limit: int) -> bool:
         mask = np.zeros(matrix.shape[0], bool)
         mask[by_term.indices[by_term.indptr[term] : by_term.indptr[term + 1]]] = True
         if mask.sum() >= least:
-            covers.append(int.from_bytes(np.packbits(mask).tobytes()))
+            covers.append(int.from_bytes(np.packbits(mask).tobytes(), "big"))
     found = 0
 
     def search(extensions: list[int], length: int) -> bool:

@@ -53,10 +53,12 @@ def read_model(version: Version) -> Model:
 def case_tables(version: Version) -> Iterator[pa.Table]:
     import pyarrow.parquet as pq
 
+    # Before pyarrow 15 the pages' checksums cannot be read.
+    checks = {"page_checksum_verification": True} if int(pa.__version__.partition(".")[0]) >= 15 else {}
     for path in version.parts(version.manifest.case_folders):
         data = pa.BufferReader(version.store.files.read(path))
         try:
-            file = pq.ParquetFile(data, page_checksum_verification=True, coerce_int96_timestamp_unit="us")
+            file = pq.ParquetFile(data, coerce_int96_timestamp_unit="us", **checks)
             yield from chunks(file.iter_batches(use_threads=False), EngineSettings().block_documents)
         except (pa.ArrowException, OSError):
             raise version.store.damaged(

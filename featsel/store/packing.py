@@ -61,7 +61,11 @@ def unpack(data: pa.Buffer, kind: type[Value]) -> Value:
         table = pa.ipc.open_stream(own).read_all()
         column = table.column(0)
         return (
-            table if wanted is pa.Table else column.chunk(0) if column.num_chunks else column.combine_chunks()
+            table
+            if wanted is pa.Table
+            else column.chunk(0)
+            if column.num_chunks
+            else pa.array([], column.type)
         )
 
     return msgspec.json.decode(data[start:length].to_pybytes(), type=kind, dec_hook=found)

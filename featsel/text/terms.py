@@ -118,18 +118,17 @@ def has_mark(terms: pa.Array, mark: str) -> np.ndarray:
 
 
 def sum_spellings(spellings: pa.Table) -> pa.Table:
-    sums = spellings.group_by(["term", "word"], use_threads=False).aggregate(
-        [("uses", "sum"), ("documents", "sum")]
-    )
+    sums = spellings.group_by(["term", "word"]).aggregate([("uses", "sum"), ("documents", "sum")])
     return pa.table([sums[name] for name in ("term", "word", "uses_sum", "documents_sum")], SPELLINGS)
 
 
 def frequent_terms(spellings: pa.Table, min_df: int) -> pa.Table:
     """The terms of at least `min_df` documents, each with its most used word."""
     ordered = sum_spellings(spellings).sort_by([("uses", "descending"), ("word", "ascending")])
-    terms = ordered.group_by("term", use_threads=False).aggregate([("word", "first"), ("documents", "sum")])
-    terms = terms.filter(pc.greater_equal(terms["documents_sum"], min_df))
-    return pa.table({"term": terms["term"], "word": terms["word_first"]})
+    ordered = ordered.append_column("place", pa.array(np.arange(len(ordered))))
+    terms = ordered.group_by("term").aggregate([("place", "min"), ("documents", "sum")])
+    places = terms["place_min"].filter(pc.greater_equal(terms["documents_sum"], min_df))
+    return ordered.select(["term", "word"]).take(np.sort(places.to_numpy()))
 
 
 def stop_mask(words: Words, rules: TextRules) -> np.ndarray:

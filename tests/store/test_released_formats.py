@@ -9,15 +9,19 @@ import pytest
 from featsel import read_corpus
 from tests.support import read_csv, write_csv
 
-FORMAT_1 = Path(__file__).parent.parent / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 
-@pytest.mark.parametrize("name", ["concepts-spark4", "boostgen-spark35"])
-def test_a_format_1_model_gives_its_results_and_takes_new_cases(cli, tmp_path, name):
-    model = shutil.copytree(FORMAT_1 / name, tmp_path / "model")
-    cli("retrieve", FORMAT_1 / "queries.csv", "--model", model, "--output", tmp_path / "found.csv")
+@pytest.mark.parametrize(
+    ("name", "cases"),
+    [("format-1/concepts-spark4", 90), ("format-1/boostgen-spark35", 90), ("format-2/words", 120)],
+)
+def test_a_stored_model_gives_its_results_and_takes_new_cases(cli, tmp_path, name, cases):
+    model = shutil.copytree(FIXTURES / name, tmp_path / "model")
+    queries = (FIXTURES / name).with_name("queries.csv")
+    cli("retrieve", queries, "--model", model, "--output", tmp_path / "found.csv")
     for found, expected in zip(
-        read_csv(tmp_path / "found.csv"), read_csv(FORMAT_1 / f"{name}.csv"), strict=True
+        read_csv(tmp_path / "found.csv"), read_csv(FIXTURES / f"{name}.csv"), strict=True
     ):
         for column, value in expected.items():
             is_number = column in ("similarity", "confidence")
@@ -26,14 +30,15 @@ def test_a_format_1_model_gives_its_results_and_takes_new_cases(cli, tmp_path, n
                 if is_number
                 else found[column] == value
             )
-    new = write_csv(tmp_path / "new.csv", ["id", "text", "resolution"], [["new", "printer", "none yet"]])
-    cli("add", new, "--model", model)
-    assert json.loads(cli("inspect", "--model", model, "--json").out)["cases"] == 91
+    row = {"id": "new", "text": "printer", "resolution": "none yet", "created": "2025-01-01"}
+    cli("add", write_csv(tmp_path / "new.csv", list(row), [list(row.values())]), "--model", model)
+    assert json.loads(cli("inspect", "--model", model, "--json").out)["cases"] == cases + 1
 
 
-def test_a_format_1_corpus_opens_whole(spark, cli, tmp_path):
-    rows = read_corpus(spark, FORMAT_1 / "corpus").select("id", "text", "label", "resolution").collect()
-    assert len(rows) == 90
+@pytest.mark.parametrize(("name", "documents"), [("format-1/corpus", 90), ("format-2/corpus", 110)])
+def test_a_stored_corpus_opens_whole(spark, cli, tmp_path, name, documents):
+    rows = read_corpus(spark, FIXTURES / name).select("id", "text", "label", "resolution").collect()
+    assert len(rows) == documents
     assert min(rows)[:3] == ("T-1001", "The printer on the second floor jams on every page", "printing")
-    cli("rank", FORMAT_1 / "corpus", "--method", "base", "--top", 1, "--output", tmp_path / "top.csv")
+    cli("rank", FIXTURES / name, "--method", "base", "--top", 1, "--output", tmp_path / "top.csv")
     assert read_csv(tmp_path / "top.csv")[0]["word"] == "printer"
