@@ -39,6 +39,8 @@ def read_links(data: bytes, name: str, find: Finder) -> Links:
             f"{name} is over the limit of {MOST_BYTES // 2**20} MB for links. Give a sample of them."
         )
     header, *rows = _rows(data, name)
+    if not any(header):
+        raise FeatselError(f"{name} is empty. Export the links again.")
     if len(header) < 2:
         raise FeatselError(
             f"{name} has one column. Links take two: an id, and the ids that it is linked with."
@@ -72,6 +74,8 @@ def read_links(data: bytes, name: str, find: Finder) -> Links:
                     broken.add((*row, place))
                 else:
                     pairs.add((left, right))
+    if not rows:
+        raise FeatselError(f"{name} has a header and no links. Export the links again.")
     if not pairs:
         example = next((cell for row in rows for cell in row if cell), "")
         raise FeatselError(

@@ -51,7 +51,9 @@ def learn_labeller(
             LEAST_CASES, labelled,
         )  # fmt: skip
         return Labeller(linear)
-    evidence, truths = Evidence.of(scores, neighbours_of(held)), label_numbers(held.table["label"], classes)
+    commonness = np.log([labels[name] / labelled for name in classes]).round(6)
+    evidence = Evidence.of(scores, neighbours_of(held), commonness)
+    truths = label_numbers(held.table["label"], classes)
     has_terms, usual = np.diff(held.terms.indptr) > 0, Labeller()
     nearest = evidence.nearness.max(axis=1)[has_terms]
     with threadpool_limits(1):
@@ -62,6 +64,7 @@ def learn_labeller(
             ceiling=(len(held) + 1) / (len(held) + 2),
             familiar=max(float(np.quantile(nearest, 0.01)) if len(nearest) else 0, 0.05),
             wordless=min(float((~has_terms).sum()) / 5, 1.0),
+            commonness=tuple(commonness.tolist()) if linear else (),
         )
 
 
@@ -95,7 +98,8 @@ def _linear_witness(
 
 
 def _judge(evidence: Evidence, truths: np.ndarray, prior: Judge) -> Judge:
-    used = np.array(prior.weights) != 0
+    # The neighbours alone judge a new label, which has no score and is as yet rare.
+    used = [prior.weights[0] != 0, True, True, prior.weights[0] != 0]
     judge = Judge(_softmax_fit(evidence.stacked() * used, truths, prior.weights))
     best, signs = judge.signs(evidence)
     # Right or wrong is a choice of two, in which wrong has no signs.

@@ -24,19 +24,21 @@ class Evidence:
     scores: np.ndarray  # of the linear model
     votes: np.ndarray  # shares of the neighbours' weight
     nearness: np.ndarray  # the similarity of the label's nearest case
+    commonness: np.ndarray  # the log of the label's share of the cases, for when the text says little
 
     @staticmethod
-    def of(scores: np.ndarray, neighbours: Shortlist) -> "Evidence":
+    def of(scores: np.ndarray, neighbours: Shortlist, commonness: np.ndarray) -> "Evidence":
         """`neighbours` are query by query, best first."""
         labelled = neighbours.take(np.flatnonzero(neighbours.labels != NO_LABEL))
         near = labelled.take(np.flatnonzero(places_in_runs(labelled.queries) < _NEIGHBOURS))
         votes, nearness = np.zeros(scores.shape), np.zeros(scores.shape)
         np.add.at(votes, (near.queries, near.labels), near.similarities**_SHARPNESS)
         np.maximum.at(nearness, (labelled.queries, labelled.labels), labelled.similarities)
-        return Evidence(scores, ratio(votes, votes.sum(axis=1, keepdims=True)), nearness)
+        shares = ratio(votes, votes.sum(axis=1, keepdims=True))
+        return Evidence(scores, shares, nearness, np.broadcast_to(commonness, scores.shape))
 
     def stacked(self) -> np.ndarray:
-        return np.stack([self.scores, self.votes, self.nearness], axis=2)
+        return np.stack([self.scores, self.votes, self.nearness, self.commonness], axis=2)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Judge:
         logits = (stacked * self.weights).sum(axis=2)
         best = logits.argmax(axis=1)
         others = np.exp(logits - logits[rows, best][:, None]).sum(axis=1) - 1
-        own = stacked[rows, best] * [self.weights[0] != 0, 1, 1]
+        own = stacked[rows, best, :3] * [self.weights[0] != 0, 1, 1]
         return best, np.c_[np.ones(len(rows)), -np.log(others + 1e-4), own]
 
     def verdicts(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
@@ -65,11 +67,12 @@ class Labeller:
     """The defaults are those of a model that had too few labels to learn any of this from."""
 
     linear: LinearModel | None = None
-    both: Judge = Judge((2.5, 1.5, 1.0))
-    neighbours: Judge = Judge((0.0, 3.0, 2.0))  # for a label that the linear model does not know
+    both: Judge = Judge((2.5, 1.5, 1.0, 0.0))
+    neighbours: Judge = Judge((0.0, 3.0, 2.0, 0.0))  # for a label that the linear model does not know
     ceiling: float = 0.8
     familiar: float = 0.1  # below this best similarity, confidence falls in proportion
     wordless: float = 0.0  # what is left of the confidence in a text of stop words alone
+    commonness: tuple[float, ...] = ()  # of each class of the linear model
 
     def scores(self, texts: Texts) -> np.ndarray:
         return self.linear.scores(Cues.of(texts)) if self.linear else np.zeros((len(texts), 0))
@@ -82,12 +85,13 @@ class Labeller:
         known = {name: at for at, name in enumerate(self.linear.classes if self.linear else ())}
         columns = np.array([known.get(name, -1) for name in labels], int)
         scores, step = np.c_[scores, np.full(len(texts), _NOT_THIS)], _MOST_CELLS // max(len(labels), 1)
+        commonness = np.r_[self.commonness or np.zeros(len(known)), min(self.commonness, default=0)][columns]
         has_terms = np.diff(texts.terms.indptr) > 0
         for start in range(0, len(texts) if labels else 0, step):
             part = slice(start, start + step)
             near = neighbours.take(np.arange(*np.searchsorted(neighbours.queries, [start, start + step])))
             near.queries[:] -= start
-            evidence = Evidence.of(scores[part][:, columns], near)
+            evidence = Evidence.of(scores[part][:, columns], near, commonness)
             both, alone = self.both.verdicts(evidence), self.neighbours.verdicts(evidence)
             is_new = (columns[alone[0]] < 0) & evidence.votes.any(axis=1)
             predicted[part], chance = (np.where(is_new, *pair) for pair in zip(alone, both, strict=True))

@@ -159,4 +159,7 @@ def _triples(word: str) -> frozenset[str]:
 
 
 def _closeness(word: str, other: str) -> float:
+    # Words that only rhyme, as slow and blow do, are seldom spellings of one word.
+    if word[0] != other[0] and word not in other and other not in word:
+        return 0.0
     return 2 * len(_triples(word) & _triples(other)) / (len(_triples(word)) + len(_triples(other)))

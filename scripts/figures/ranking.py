@@ -122,7 +122,7 @@ def copies() -> None:
         best["cosine"] = Copies.under(searcher._model, 1, ()).cosines(*sides)
         pairs.append(best.merge(links.drop_duplicates().assign(is_linked=True), how="left"))
     found = pd.concat(pairs)
-    above = {f"{least:.2f}": found[found.cosine >= least] for least in (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)}
+    above = {f"{least:.2f}": found[found.cosine >= least] for least in (0.3, 0.4, 0.5, 0.6, 0.75, 0.9)}
     rows = {
         "Pairs": {least: str(len(own)) for least, own in above.items()},
         "Linked, %": {least: f"{100 * own.is_linked.notna().mean():.0f}" for least, own in above.items()},

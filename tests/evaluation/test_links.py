@@ -33,6 +33,12 @@ def test_links_as_people_save_them(name, data):
     assert read_links(data, name, find) == Links(frozenset({("10", "9"), ("10", "11"), ("1", "2")}), 1)
 
 
+@pytest.mark.parametrize(("data", "cause"), [(b"", "is empty"), (b"id,duplicate\n", "a header and no links")])
+def test_a_file_with_no_links_says_so(data, cause):
+    with pytest.raises(FeatselError, match=cause):
+        read_links(data, "l.csv", find)
+
+
 def test_links_between_other_ids_are_refused():
     with pytest.raises(FeatselError, match="its first is 'HD-1'"):
         read_links(b"a,b\nHD-1,HD-2\n", "l.csv", find)

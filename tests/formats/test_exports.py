@@ -162,6 +162,15 @@ def test_stubs_bare_separators_and_forms():
     assert "Problem: The toner cartridge leaks" in text("form/form.txt")[0]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_mailbox_may_end_its_lines_in_any_way(end):
+    box = "".join(f"From a Mon Jan 1 2024\nSubject: {title}\n\nHelp\n\n" for title in TITLES).replace(
+        "\n", end
+    )
+    mails = cells(box.encode(), "in.mbox", "files", ["text"])
+    assert [mail.split() for (mail,) in mails] == [[*title.split(), "Help"] for title in TITLES]
+
+
 def test_the_limit_applies_to_each_message(monkeypatch):
     monkeypatch.setattr(messages, "_LARGEST_DOCUMENT", 5000)
     monkeypatch.setattr(messages, "SAMPLE_BYTES", 700)

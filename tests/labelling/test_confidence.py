@@ -41,6 +41,18 @@ def test_the_linear_model_is_scikit_learns_svm(fitted, monkeypatch):
     assert ours.scores(cues) == pytest.approx(theirs.decision_function(rows), abs=5e-3)
 
 
+def test_where_texts_say_nothing_the_commonest_label_is_suggested_with_its_share():
+    rng = random.Random(0)
+    rows = [
+        {"id": doc.id, "text": doc.text, "label": rng.choices(["major", "minor", "blocker"], [7, 2, 1])[0]}
+        for doc in synthetic(600, classes=3)
+    ]
+    labels, confidences = zip(
+        *suggested(model_of(rows), synthetic(100, classes=3, seed=9, prefix="q")), strict=True
+    )
+    assert labels.count("major") >= 99 and np.mean(confidences) == pytest.approx(0.7, abs=0.05)
+
+
 def test_confidence_depends_on_neither_k_nor_the_other_queries(fitted):
     queries = synthetic(20, classes=3, seed=9, prefix="q")
     assert (

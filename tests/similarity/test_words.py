@@ -139,6 +139,7 @@ def test_reasons_are_the_querys_own_words_strongest_first():
     assert why(fitted, "Jammed envelope in the copier", "1") == "both have: envelope, copier, jammed"
     assert why(fitted, "jams envelops copyer", "4") == why(fitted, "the", "1") == NOTHING_SHARED
     assert why(fitted, "the printter is slow", "3") == "both have: slow; close spelling: printter ~ printer"
+    assert why(fitted, "blow the printer", "3") == "both have: printer"
 
 
 def test_a_title_rule_finds_a_case_that_shares_no_word_and_is_named():

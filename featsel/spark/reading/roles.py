@@ -96,6 +96,6 @@ def with_known_export(columns: Sequence[str], options: InputSettings, source: st
         f"{k} from {v}" for k, v in roles.items() if v
     )
     if picked.labels and options.label_col is None and find_column("label", columns, source) is None:
-        line += f". For labels, name one of {', '.join(picked.labels)} with `label_col`"
+        line += f". For labels, name {' or '.join(picked.labels)} with `label_col`"
     log.warning("%s", line)
     return options
