@@ -13,7 +13,6 @@ def page(template: str, **values: Any) -> bytes:
         loader=jinja2.PackageLoader("featsel.evaluation", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: "" if value is None else printable(value) if type(value) is str else value,
     )

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from featsel.arrays import mask_of
 
 _NOISE = (
-    r"^\PL*$|^=|.{31}|(\d.*){4}|^v\d|^0x|^\d{2}|_\d|\d\pL+\d.*\pL\d"
+    r"^\PL*$|^=|.{31}|(\d.*){4}|^v\d|^0x|^\d{2}|_\d|\d\pL+\d.*\pL\d|^\d([kmgt]i?b?|m?s|x)$|^rc\d$"
     r"|^[0-9a-f]*(\d[a-f]|[a-f]\d)[0-9a-f]{4,}$|^[0-9a-f]{4,}(\d[a-f]|[a-f]\d)[0-9a-f]*$"
 )
 _ADDRESS = (
@@ -19,7 +19,9 @@ _ADDRESS = (
     r"|\b[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
     # A tracker's markup, the frames of a stack trace, paths, and the packages before a class's name.
     r"|\{(code|noformat|quote|color|panel)[^}\n]*\}|```\w*|\[~[^\]\n]*\]|(?m:^\s*at [\w$./<>]+\(.*$)"
-    r"|(/[\w.@-]+){2,}/?|\b([a-z][a-z0-9]*\.){2,}"
+    r"|(/[\w.@-]+){2,}/?|\b[\w.-]+\.(com|org)\b|\b([a-z][a-z0-9]*\.){2,}|\b(com|org)\.|\bh[1-6]\. "
+    # The time stamps of pasted logs.
+    r"|\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(\d+ )?[A-Z][a-z]{2} +\d[\d :]*([A-Z]{3,4}\b)?"
 )
 _FIELD = re.compile(r"[^:\n]{2,60}:(?=[\s*_]|$)")
 _DIGITS = str.maketrans("123456789", "0" * 9)

@@ -6,7 +6,7 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from featsel.evaluation.vocabulary_page import vocabulary_page
 from featsel.selection.methods import feature_vectors
-from featsel.text.noise import is_noise
+from featsel.text.noise import is_noise, readable
 from tests.support import Page, answers, block_of, fitted, model_of, synthetic
 
 
@@ -38,8 +38,13 @@ def test_themes_find_the_topics_that_made_the_documents():
     assert normalized_mutual_info_score([doc.label for doc in docs], strongest) > 0.55
 
 
+def test_markup_hosts_and_time_stamps_are_not_read():
+    text = "h2. Crash at Wed Oct 12 09:15:02 UTC 2022 on build.example.com in org.Parser"
+    assert readable(pa.array([text]), frozenset())[0].as_py().split() == ["Crash", "at", "on", "in", "Parser"]
+
+
 @pytest.mark.parametrize(
-    "word", ["3f9a2c1", "deadbeef01", "404", "3.3.1", "v2", "0x80070005", "container_1234_01"]
+    "word", ["3f9a2c1", "deadbeef01", "404", "3.3.1", "v2", "0x80070005", "container_1234_01", "8mb", "rc0"]
 )
 def test_noise(word):
     assert (
