@@ -40,7 +40,7 @@ def showcase(model: Model, cases: CaseBase, tests: Blocks[pa.Table], settings: S
     )
     search = Search.over(model, cases, settings.retrieval.k, shown=("excerpt",))
     found = search.joined(
-        LocalBlocks([queries.drop_columns(["label"])], tests.cluster), cases.segments, 1, settings.engine
+        LocalBlocks([queries.drop(["label"])], tests.cluster), cases.segments, 1, settings.engine
     )
     rows = sorted(
         pa.concat_tables(found.collect("retrieving examples")).to_pylist(),

@@ -60,7 +60,7 @@ class HadoopFiles(Files):
             if re.match("FileNotFound|ParentNotDirectory|.*is not a directory", str(error)):
                 return None
             parent = path.rpartition("/")[0]
-            if "AccessControl" in str(error) and (found := self.entry(parent)) and not found.is_folder:
+            if "AccessControl" in str(error) and not ((found := self.entry(parent)) and found.is_folder):
                 return None
             raise unusable("open", path, error) from None
         return Entry(path, status.getLen(), status.isDirectory())

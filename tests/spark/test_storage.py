@@ -28,12 +28,12 @@ def test_a_denial_beneath_a_file_means_not_there_and_any_other_is_named(home):
     system = files._system
 
     def status(asked):
-        if asked.getName() == "marker":
+        if "/marker" in asked.toString():
             raise OSError("AccessControlException: Permission denied: user=alice, access=EXECUTE")
         return system.getFileStatus(asked)
 
     files._system = Misbehaving(system, getFileStatus=status)
-    assert files.entry(f"{path}/old/marker") is None
+    assert files.entry(f"{path}/old/marker") is files.entry(f"{path}/old/marker/deeper") is None
     with pytest.raises(FeatselError, match="Permission denied"):
         files.entry(f"{path}/marker")
 
