@@ -58,7 +58,7 @@ def kill_an_executor(state: Path) -> None:
 def check(master: str, folder: Path) -> None:
     posts = corpus("20_newsgroups")
     refusal = finish(submit(master, "fit", posts, "--model", folder / "none", python="python3"), code=2)
-    assert "has no featsel" in refusal
+    assert "no featsel" in refusal, refusal[-4000:]
     print("Without the archive, the executors have no featsel, and the job says so.", flush=True)
 
     job, killed = submit(master, "fit", posts, "--model", folder / "cluster"), False
