@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,19 @@ PLACES = 12
 
 def id_keys(ids: Iterable[str]) -> np.ndarray:
     """The stable hash of each id: its 8-byte BLAKE2b digest, read as a big-endian signed integer."""
-    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in ids)
-    return np.frombuffer(digests, ">i8").astype(np.int64)
+    return np.frombuffer(b"".join(map(_digest, ids)), ">i8").astype(np.int64)
+
+
+def term_keys(terms: Iterable[str]) -> np.ndarray:
+    """The same hash. Terms recur from block to block, so it is remembered."""
+    return np.frombuffer(b"".join(map(_remembered_digest, terms)), ">i8").astype(np.int64)
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=8).digest()
+
+
+_remembered_digest = lru_cache(maxsize=2**18)(_digest)
 
 
 def whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:

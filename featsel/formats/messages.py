@@ -30,7 +30,7 @@ _LONGEST_STUB = 400
 
 def read_document(stream: BinaryIO, name: str, options: InputSettings) -> Table:
     start = stream.read(SAMPLE_BYTES)
-    pieces = chain([start], iter(lambda: stream.read(SAMPLE_BYTES), b""))
+    pieces: Iterator[bytes] = chain([start], iter(lambda: stream.read(SAMPLE_BYTES), b""))
     if start.startswith(b"From ") and b"\n" not in start:
         # The mailboxes of old Macs end their lines with a carriage return.
         start, pieces = start.replace(b"\r", b"\n"), (piece.replace(b"\r", b"\n") for piece in pieces)

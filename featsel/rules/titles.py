@@ -5,6 +5,7 @@ A title is its writer's own summary, so it says what a body's words imply.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,17 +33,29 @@ class TitleRules:
     heads: np.ndarray
     strengths: np.ndarray
 
-    def implied(self, vectors: sp.csr_matrix, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def implied(
+        self, vectors: sp.csr_matrix, most: int, with_causes: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Texts × `most`: the strongest implied terms, their weights (or 0), and the chief cause of each."""
         shape = vectors.shape[0], most
         heads, weights, causes = np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.int32)
         if len(self.heads):
             arrays = vectors.indptr.astype(np.int64), vectors.indices.astype(np.int64), vectors.data
-            rules = [np.asarray(array).view() for array in (self.starts, self.heads, self.strengths)]
+            distinct, numbers = self._numbered_heads
+            rules = [np.asarray(array).view() for array in (self.starts, numbers, self.strengths)]
             for array in rules:
                 array.flags.writeable = False
-            _imply.suiting(20 * vectors.nnz, 100_000)(*arrays, *rules, heads, weights, causes)
+            kernel = _imply.suiting(20 * vectors.nnz, 100_000)
+            kernel(*arrays, *rules, len(distinct), with_causes, heads, weights, causes)
+            heads = distinct[heads]
         return heads, weights, causes
+
+    @cached_property
+    def _numbered_heads(self) -> tuple[np.ndarray, np.ndarray]:
+        """Few terms are heads, and sums over those alone stay in the processor's cache."""
+        is_head = np.zeros(len(self.starts), bool)
+        is_head[self.heads] = True
+        return np.flatnonzero(is_head), (np.cumsum(is_head) - 1).astype(np.uint32)[self.heads]
 
 
 def has_title(terms: Counts) -> np.ndarray:
@@ -114,36 +127,33 @@ def _with_ones(terms: Counts, keys: np.ndarray, field: int, most: int) -> sp.csr
 @Kernel
 def _imply(
     indptr: np.ndarray, terms: np.ndarray, values: np.ndarray, starts: np.ndarray, rule_heads: np.ndarray,
-    strengths: np.ndarray, heads: np.ndarray, weights: np.ndarray, causes: np.ndarray,
+    strengths: np.ndarray, width: int, with_causes: bool, heads: np.ndarray, weights: np.ndarray,
+    causes: np.ndarray,
 ) -> None:  # fmt: skip
-    width, most = len(starts) - 1, heads.shape[1]
-    sums, largest = np.zeros(width), np.zeros(width)
-    cause, touched = np.zeros(width, np.int32), np.empty(width + 1, np.int32)
+    most, sums, touched = heads.shape[1], np.zeros(width), np.empty(width + 1, np.uint32)
+    largest, cause = np.zeros(width), np.zeros(width, np.int32)
     for text in range(len(indptr) - 1):
-        count = 0
+        count, floor, best, best_heads = 0, 0.0, weights[text], heads[text]
         for entry in range(indptr[text], indptr[text + 1]):
-            term = terms[entry]
-            for rule in range(starts[term], starts[term + 1]):
-                head, gain = np.uint32(rule_heads[rule]), values[entry] * np.float64(strengths[rule])
-                touched[count] = head
+            term, value = terms[entry], values[entry]
+            for rule in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
+                head, gain = rule_heads[rule], value * np.float64(strengths[rule])
+                touched[np.uint64(count)] = head
                 count += int(sums[head] == 0)
                 sums[head] += gain
-                cause[head] = term if gain > largest[head] else cause[head]
-                largest[head] = max(largest[head], gain)
-        for at in range(count):
-            head = np.uint32(touched[at])
-            weight, place = sums[head], most
-            sums[head] = largest[head] = 0
-            while place and (
-                weights[text, place - 1] < weight
-                or (weights[text, place - 1] == weight and heads[text, place - 1] > head)
-            ):
+                if with_causes and gain > largest[head]:
+                    largest[head], cause[head] = gain, term
+        for head in touched[:count]:
+            weight, sums[head], place = sums[head], 0, most
+            while weight >= floor and place and (best[place - 1], head) < (weight, best_heads[place - 1]):
                 place -= 1
                 if place + 1 < most:
-                    heads[text, place + 1], weights[text, place + 1] = (
-                        heads[text, place],
-                        weights[text, place],
-                    )
-                    causes[text, place + 1] = causes[text, place]
+                    best_heads[place + 1], best[place + 1] = best_heads[place], best[place]
             if place < most:
-                heads[text, place], weights[text, place], causes[text, place] = head, weight, cause[head]
+                best_heads[place], best[place] = head, weight
+                floor = best[most - 1]
+        if with_causes:
+            for place in range(min(count, most)):
+                causes[text, place] = cause[best_heads[place]]
+            for head in touched[:count]:
+                largest[head] = 0

@@ -13,7 +13,7 @@ from featsel.engine.corpus import TERM_LISTS
 from featsel.engine.measures import inverse_document_frequency
 from featsel.settings import MAX_TERMS
 from featsel.text.counts import LOG_COUNTS, Counts
-from featsel.text.pieces import piece_counts
+from featsel.text.pieces import unsorted_piece_counts
 from featsel.text.texts import Texts
 
 _SPELLINGS = pa.schema({"key": pa.int64(), "word": pa.string(), "uses": pa.int64()})
@@ -46,7 +46,7 @@ def count_lexicons(texts: Blocks[Texts], documents: int) -> tuple[Lexicon, Lexic
 
     def parted(block: Texts) -> Iterator[tuple[int, list[Any]]]:
         spellings = _SPELLINGS.empty_table() if block.spellings is None else block.spellings
-        for kind, counts in enumerate((block.terms, piece_counts(whole(block.table["opening"])))):
+        for kind, counts in enumerate((block.terms, unsorted_piece_counts(whole(block.table["opening"])))):
             frequencies, spelt = counts.frequencies(), dict(by_ranges(spellings["key"].to_numpy(), ranges))
             for number, rows in by_ranges(counts.keys, ranges):
                 words = spellings.take(spelt[number][: 0 if kind else None])

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from featsel.arrays import PLACES, on_grid, owners_of, ratio, row_sums, unit_rows, whole
+from featsel.arrays import PLACES, on_grid, owners_of, ratio, row_sums, run_starts, unit_rows, whole
 from featsel.engine.blocks import Blocks
 from featsel.engine.corpus import label_numbers
 from featsel.rules.titles import TitleRules, has_title, mine_title_rules
@@ -21,7 +21,7 @@ from featsel.similarity.lexicon import Lexicon, count_lexicons
 from featsel.similarity.word_reasons import Gains, WordReasons
 from featsel.text.counts import LOG_COUNTS, Counts
 from featsel.text.dates import DAY
-from featsel.text.pieces import piece_counts, piece_products
+from featsel.text.pieces import piece_counts, piece_products, unsorted_piece_counts
 from featsel.text.texts import BODY, TITLE, Analysis, Texts
 from featsel.vocabulary import Vocabulary
 
@@ -69,14 +69,15 @@ class WordSimilarity:
         return analysis(table)
 
     def index(self, cases: Texts) -> dict[str, np.ndarray]:
-        own, heads, gains, _ = self._widened(cases.terms)
+        own, heads, gains, _ = self._widened(cases.terms, with_causes=False)
         is_implied = np.zeros(len(self.terms.keys), bool)
         is_implied[heads[gains > 0]] = True
-        keys = np.union1d(cases.terms.keys, self.terms.keys[is_implied])
+        keys = np.sort(np.r_[cases.terms.keys, self.terms.keys[is_implied]], kind="stable")
+        keys = keys[run_starts(keys)]
         vectors = cases.terms.over(keys, own) + self._implied(keys, heads, gains, gains)
         scales = ratio(1.0, self._pivoted(_lengths(vectors.indptr, vectors.data)))
         vectors.data *= scales.repeat(np.diff(vectors.indptr))
-        pieces = piece_counts(whole(cases.table["opening"]))
+        pieces = unsorted_piece_counts(whole(cases.table["opening"]))
         lengths = _lengths(pieces.indptr, self.pieces.weights(pieces, pieces.values[:, 0]))
         return {**index_of(keys, vectors), "piece_lengths": lengths}
 
@@ -150,7 +151,7 @@ class WordSimilarity:
         vocabulary: Vocabulary,
     ) -> list[str]:
         cases, asked = segment.content.terms.take(rows), prepared.texts.terms
-        own, heads, gains, causes = self._widened(cases)
+        own, heads, gains, causes = self._widened(cases, with_causes=True)
         # Entry e of the queries is stored as e + 1, so that a product says which entry it came from.
         entries = asked.matrix(np.arange(1, len(asked.indices) + 1))[queries]
         at_entries = entries.sign().astype(float)
@@ -169,10 +170,12 @@ class WordSimilarity:
         explainer = WordReasons(prepared.texts, self.terms.words, analysis.rules, vocabulary)
         return explainer.explain(queries, cases, segment.table["opening"].take(rows).to_pylist(), found)
 
-    def _widened(self, terms: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _widened(
+        self, terms: Counts, with_causes: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         own = _weights(terms, self.terms, self.settings)
         heads, gains, causes = self.rules.implied(
-            terms.over(self.terms.keys, own), self.settings.implied_terms
+            terms.over(self.terms.keys, own), self.settings.implied_terms, with_causes
         )
         return (
             own,

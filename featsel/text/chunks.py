@@ -3,9 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
+from featsel.arrays import offsets_of, spans
 from featsel.compiled import Kernel
 
 SEPARATOR, LETTER, JOINER = 0, 1, 2
+_LOW_BYTES = np.array([256**size - 1 for size in range(8)] + [-1], np.int64)
+_SPREAD = 0x5851F42D4C957F2D
 
 
 def byte_kinds(letters: str, joiners: str = "") -> np.ndarray:
@@ -17,61 +20,97 @@ def byte_kinds(letters: str, joiners: str = "") -> np.ndarray:
 
 def cut(data: bytes, offsets: np.ndarray, kinds: np.ndarray) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """The distinct chunks, each text's chunks as their numbers, and where each text's numbers start."""
-    kernel = _cut.suiting(len(data))
-    codes, starts, spelt, ends = kernel(np.frombuffer(data, np.uint8), offsets.astype(np.int64), kinds)
-    return pa.StringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(spelt)), codes, starts
+    padded = np.frombuffer(data + bytes(8), np.uint8)
+    octets = np.ndarray(len(data), "<i8", padded, strides=(1,))  # the eight bytes from each byte on
+    codes = np.empty(len(data) // 2 + len(offsets), np.int32)
+    with np.errstate(over="ignore"):
+        starts, chunks = _cut.suiting(len(data))(padded, octets, offsets.astype(np.int64), kinds, codes)
+    spelt, ends = padded[spans(*chunks.T)], offsets_of(chunks[:, 1]).astype(np.int32)
+    distinct = pa.StringArray.from_buffers(len(chunks), pa.py_buffer(ends), pa.py_buffer(spelt))
+    return distinct, codes[: starts[-1]], starts
+
+
+def expanded(
+    codes: np.ndarray, starts: np.ndarray, parts: np.ndarray, part_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's codes, with code c replaced by parts[part_starts[c]:part_starts[c + 1]]."""
+    kernel = _expand.suiting(5 * len(codes))
+    return kernel(codes, starts, np.r_[parts, 0].astype(np.int32), part_starts.astype(np.int32))
 
 
 @Kernel
 def _cut(
-    data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    most = len(data) // 2 + len(offsets)
-    codes, starts = np.empty(most, np.int32), np.zeros(len(offsets), np.int64)
-    spelt, ends = np.empty(len(data), np.uint8), np.zeros(most + 1, np.int32)
-    hashes, slots = np.empty(most, np.int64), np.full(1024, -1, np.int32)
+    data: np.ndarray, octets: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, codes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fills `codes`. Returns the texts' starts in it, and the first byte and the size of each chunk."""
+    starts, chunks = np.zeros(len(offsets), np.int64), np.empty((len(codes), 2), np.int32)
+    edges = np.empty(np.max(offsets[1:] - offsets[:-1]) + 2 if len(offsets) > 1 else 0, np.int64)
+    slots = np.zeros((1024, 2), np.int64)  # a key, which is never 0, and its code
     count = distinct = 0
     for text in range(len(offsets) - 1):
-        at, stop = offsets[text], offsets[text + 1]
-        while at < stop:
-            if kinds[data[at]] != LETTER:
-                at += 1
-                continue
-            first, value = at, np.int64(0)
-            while at < stop:
-                kind = kinds[data[at]]
-                if kind != LETTER and not (
-                    kind == JOINER and at + 1 < stop and kinds[data[at + 1]] == LETTER
-                ):
-                    break
-                value = ((value + data[at]) * 1000003) & 0xFFFFFFFFFF
-                at += 1
-            value ^= value >> 20
-            size, slot = at - first, value & (len(slots) - 1)
-            code = slots[slot]
-            while code >= 0:
-                if hashes[code] == value and ends[code + 1] - ends[code] == size:
-                    same = 0
-                    while same < size and spelt[ends[code] + same] == data[first + same]:
-                        same += 1
-                    if same == size:
+        # Branches here would be guessed wrong twice for each word.
+        found, stop, was_inside, kind = 0, offsets[text + 1], False, kinds[data[offsets[text]]]
+        for at in range(offsets[text], stop):
+            following = kinds[data[np.uint64(at + 1)]]
+            joins = (kind == JOINER) & was_inside & (following == LETTER) & (at + 1 < stop)
+            is_inside = (kind == LETTER) | joins
+            edges[np.uint64(found)] = at
+            found += int(is_inside != was_inside)
+            was_inside, kind = is_inside, following
+        edges[found] = stop
+        for edge in range(0, found, 2):
+            first, size = edges[edge], edges[edge + 1] - edges[edge]
+            # Up to eight bytes are their own key. A longer chunk's is a hash whose low byte is 0.
+            key = octets[first] & _LOW_BYTES[min(size, 8)]
+            if size > 8:
+                for at in range(first, first + size, 8):
+                    key = (key ^ key >> 29 ^ octets[min(at, first + size - 8)]) * _SPREAD
+                key = (key | 256) & ~255
+            slot = (key ^ key >> 32) * _SPREAD >> 32 & len(slots) - 1
+            while slots[slot, 0]:
+                if slots[slot, 0] == key:
+                    if size <= 8:
                         break
-                slot = (slot + 1) & (len(slots) - 1)
-                code = slots[slot]
-            if code < 0:
-                code, end = np.int32(distinct), ends[distinct]
-                for step in range(size):
-                    spelt[end + step] = data[first + step]
-                slots[slot], hashes[code], ends[code + 1] = code, value, end + size
+                    other, same = chunks[slots[slot, 1], 0], 0
+                    if chunks[slots[slot, 1], 1] == size:
+                        while same < size - 8 and octets[first + same] == octets[other + same]:
+                            same += 8
+                        if same >= size - 8 and octets[first + size - 8] == octets[other + size - 8]:
+                            break
+                slot = slot + 1 & len(slots) - 1
+            if slots[slot, 0]:
+                codes[count] = slots[slot, 1]
+            else:
+                slots[slot, 0], slots[slot, 1], codes[count] = key, distinct, distinct
+                chunks[distinct, 0], chunks[distinct, 1] = first, size
                 distinct += 1
                 if 2 * distinct > len(slots):
-                    slots = np.full(4 * len(slots), -1, np.int32)
-                    for known in range(distinct):
-                        slot = hashes[known] & (len(slots) - 1)
-                        while slots[slot] >= 0:
-                            slot = (slot + 1) & (len(slots) - 1)
-                        slots[slot] = known
-            codes[count] = code
+                    known, slots = slots, np.zeros((4 * len(slots), 2), np.int64)
+                    for old in np.flatnonzero(known[:, 0]):
+                        key = known[old, 0]
+                        slot = (key ^ key >> 32) * _SPREAD >> 32 & len(slots) - 1
+                        while slots[slot, 0]:
+                            slot = slot + 1 & len(slots) - 1
+                        slots[slot, 0], slots[slot, 1] = key, known[old, 1]
             count += 1
         starts[text + 1] = count
-    return codes[:count], starts, spelt[: ends[distinct]].copy(), ends[: distinct + 1].copy()
+    return starts, chunks[:distinct].astype(np.int64)
+
+
+@Kernel
+def _expand(
+    codes: np.ndarray, starts: np.ndarray, parts: np.ndarray, part_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    sizes, total = part_starts[1:] - part_starts[:-1], 0
+    for code in codes:
+        total += int(sizes[code])
+    found, offsets, count = np.empty(total + 1, np.int32), np.zeros(len(starts), np.int64), 0
+    for text in range(len(starts) - 1):
+        for code in codes[starts[text] : starts[text + 1]]:
+            first, stop = part_starts[code], part_starts[code + 1]
+            found[count] = parts[first]  # nearly always the only one; if there is none it is overwritten
+            for at in range(first + 1, stop):
+                found[count + at - first] = parts[at]
+            count += int(stop - first)
+        offsets[text + 1] = count
+    return found[:total], offsets

@@ -36,7 +36,7 @@ def line_counts(texts: pa.Array) -> Counter[str]:
     """In how many texts of several lines each line, or each `Field:` that starts one, occurs."""
     counts: Counter[str] = Counter()
     for text in set(texts.drop_null().to_pylist()):
-        lines = [form for line in text.split("\n") if (form := _form(line))]
+        lines = list(filter(None, _forms(text)))
         if len(lines) >= _LEAST_LINES:
             counts.update({*lines[1:], *(found[0] for line in lines if (found := _FIELD.match(line)))})
     return counts
@@ -51,9 +51,9 @@ def readable(texts: pa.Array, templates: frozenset[str]) -> pa.Array:
     """Texts without addresses, and without their template's lines unless those are all they have."""
 
     def own_lines(text: str) -> Iterable[str]:
-        for line in text.split("\n"):
-            if (form := _form(line)) not in templates:
-                field = _FIELD.match(form)
+        for line, form in zip(text.split("\n"), _forms(text), strict=True):
+            if form not in templates:
+                field = ":" in form and _FIELD.match(form)
                 yield line.partition(":")[2] if field and field[0] in templates else line
 
     if templates:
@@ -62,6 +62,6 @@ def readable(texts: pa.Array, templates: frozenset[str]) -> pa.Array:
     return pc.replace_substring_regex(texts, _ADDRESS, " ")
 
 
-def _form(line: str) -> str:
-    """A line as its template has it, whatever was ticked or numbered."""
-    return line.strip().lower().translate(_DIGITS).replace("[x]", "[ ]")
+def _forms(text: str) -> Iterable[str]:
+    """Each line as its template has it, whatever was ticked or numbered."""
+    return map(str.strip, text.lower().translate(_DIGITS).replace("[x]", "[ ]").split("\n"))

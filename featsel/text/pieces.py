@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse as sp
 
 from featsel.arrays import offsets_of, owners_of
 from featsel.compiled import Kernel
@@ -16,6 +17,18 @@ SPACE = 32
 
 def piece_counts(openings: pa.Array) -> Counts:
     """`openings` are words with one space between them. A word's pieces include the spaces around it."""
+    return Counts.from_matrix(*_piece_matrix(openings))
+
+
+def unsorted_piece_counts(openings: pa.Array) -> Counts:
+    """For sums alone, at half the cost: a text's pieces are in an order that its own words decide."""
+    keys, matrix = _piece_matrix(openings)
+    return Counts(
+        keys, matrix.indptr, matrix.indices, np.minimum(matrix.data, MOST).astype(np.uint8)[:, None]
+    )
+
+
+def _piece_matrix(openings: pa.Array) -> tuple[np.ndarray, sp.csr_matrix]:
     words = Words.from_lists(pc.split_pattern(openings, " "))
     padded = [f" {word} " for word in words.dictionary.to_pylist()]
     digits = np.frombuffer(("".join(padded) + "   ").encode("utf-32-le"), np.uint32).astype(np.int64) % BASE
@@ -26,7 +39,7 @@ def piece_counts(openings: pa.Array) -> Counts:
     fits = np.c_[left >= 3, left >= 4]
     keys, codes = np.unique(np.c_[threes, threes * BASE + digits[3:]][fits], return_inverse=True)
     of_words = ones(offsets_of(fits.sum(axis=1))[offsets], codes, len(keys))
-    return Counts.from_matrix(keys, ones(words.offsets, words.codes, len(padded)) @ of_words)
+    return keys, ones(words.offsets, words.codes, len(padded)) @ of_words
 
 
 def piece_products(

@@ -7,7 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featsel.arrays import id_keys, mask_of, mix, owners_of, positions_in, row_sums, unit_rows, whole
+from featsel.arrays import (
+    id_keys,
+    mask_of,
+    mix,
+    owners_of,
+    positions_in,
+    row_sums,
+    term_keys,
+    unit_rows,
+    whole,
+)
 from featsel.text.counts import Counts
 from featsel.text.dates import NO_TIME, seconds_of
 from featsel.text.fields import title_and_body, without_quotes
@@ -85,7 +95,7 @@ class Analysis:
     def __call__(self, table: pa.Table) -> Texts:
         rules, count = self.rules, len(table)
         listed = listed_words(self._fields(table), rules)
-        words, keys = listed.words, id_keys(terms_of(listed.words.dictionary, rules).to_pylist())
+        words, keys = listed.words, term_keys(terms_of(listed.words.dictionary, rules).to_pylist())
         is_symbol = mask_of(pc.is_in(words.dictionary, pa.array(SYMBOLS)))
         is_stop = stop_mask(words, rules)
         is_ranked = ~(is_stop | is_symbol)[words.codes]
@@ -139,8 +149,13 @@ class Analysis:
         return pa.table(columns | others)
 
     def _short(self, texts: pa.Array) -> pa.Array:
-        starts = (text[: 4 * self.excerpt] for text in texts.to_pylist())
-        return pa.array([" ".join(start.split())[: self.excerpt] for start in starts], pa.string())
+        def short(text: str) -> str:
+            spaced = " ".join(text[: self.excerpt + 50].split())
+            if len(spaced) < self.excerpt:
+                spaced = " ".join(text[: 4 * self.excerpt].split())
+            return spaced[: self.excerpt]
+
+        return pa.array(list(map(short, texts.to_pylist())), pa.string())
 
     def _fields(self, table: pa.Table) -> Words:
         """All titles, all bodies, all openings, and then the whole bodies if quotes were dropped."""

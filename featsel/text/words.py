@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featsel.arrays import offsets_of, spans, whole
+from featsel.arrays import offsets_of, whole
 from featsel.errors import FeatselError
 from featsel.settings import MAX_CHARACTERS
-from featsel.text.chunks import byte_kinds, cut
+from featsel.text.chunks import byte_kinds, cut, expanded
 
 SYMBOLS = "!@%$"
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
@@ -124,10 +124,7 @@ def split_words(texts: pa.Array, tokeniser: int = 1) -> Words:
     parts = Words.from_lists(
         pc.split_pattern(pc.replace_with_mask(pc.ascii_lower(distinct), odd, spaced), " ")
     )
-    sizes = np.diff(parts.offsets)[codes]
-    return Words(
-        parts.dictionary, parts.codes[spans(parts.offsets[codes], sizes)], offsets_of(sizes)[offsets]
-    )
+    return Words(parts.dictionary, *expanded(codes, offsets, parts.codes, parts.offsets))
 
 
 def bytes_of(texts: pa.Array) -> tuple[bytes, np.ndarray]:
