@@ -4,14 +4,15 @@ A table of documents has the columns `id`, `label` and `content`, which is text 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featsel.arrays import id_keys, whole
+from featsel.arrays import id_keys, row_sums, whole
 from featsel.engine.block import NO_LABEL, Block, merged
 from featsel.engine.blocks import Blocks, by_ranges
 from featsel.errors import FeatselError
@@ -19,11 +20,12 @@ from featsel.progress import log
 from featsel.settings import MAX_CLASSES, MAX_TERMS, EngineSettings, Settings
 from featsel.text.phrases import listed_words
 from featsel.text.terms import PHRASE_MARK, TermBags, TextRules, frequent_terms, has_mark, term_bags
-from featsel.text.words import words_of
+from featsel.text.words import bytes_of, words_of
 from featsel.vocabulary import Feature, Vocabulary
 
 # Lists of terms up to this size come to the driver whatever the budget for documents.
 TERM_LISTS = EngineSettings(driver_budget_mb=256)
+Terms = TypeVar("Terms", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -162,27 +164,36 @@ def _tokenised(documents: Blocks[pa.Table], rules: TextRules, phrases: bool) -> 
     )
 
 
-def _vocabulary(tokens: Blocks[_Tokens], min_df: int) -> tuple[pa.Array, pa.Array]:
-    ranges = tokens.fan_out
+def by_term_ranges(spellings: pa.Table, ranges: int) -> Iterator[tuple[int, np.ndarray]]:
+    data, offsets = bytes_of(whole(spellings["term"]))
+    return by_ranges(row_sums(offsets, np.frombuffer(data, np.uint8).astype(np.int64)), ranges)
 
-    def parted(block: _Tokens) -> Iterator[tuple[int, list[pa.Table]]]:
-        spellings = block.bags.spellings
-        keys = id_keys(spellings["term"].to_pylist()) if ranges > 1 else np.zeros(len(spellings), int)
-        return ((number, [spellings.take(rows)]) for number, rows in by_ranges(keys, ranges))
 
-    found = tokens.flat_map(parted).summed_by_key(max(ranges // 4, 1))
-    found = found.map(lambda group: frequent_terms(pa.concat_tables(group[1]), min_df))
+def listed_terms(found: Blocks[Terms]) -> list[Terms]:
+    """The ranges of a list of terms, once it is seen to be within the limit."""
     found = found.settled(TERM_LISTS, "listing terms")
     try:
         # A list past 256 MB stays in Spark, where it is counted and refused unseen.
         size = 0 if found.is_empty else found.aggregate(len, "counting terms")
         if size > MAX_TERMS:
             raise FeatselError(f"There are {size:,} terms, and the limit is {MAX_TERMS:,}. Raise `minDF`.")
-        if not size:
-            raise no_terms_left(min_df)
-        table = pa.concat_tables(found.collect("listing terms")).sort_by("term")
+        return found.collect("listing terms")
     finally:
         found.release()
+
+
+def _vocabulary(tokens: Blocks[_Tokens], min_df: int) -> tuple[pa.Array, pa.Array]:
+    ranges = tokens.fan_out
+
+    def parted(block: _Tokens) -> Iterator[tuple[int, list[pa.Table]]]:
+        spellings = block.bags.spellings
+        return ((number, [spellings.take(rows)]) for number, rows in by_term_ranges(spellings, ranges))
+
+    found = tokens.flat_map(parted).summed_by_key(max(ranges // 4, 1))
+    parts = listed_terms(found.map(lambda group: frequent_terms(pa.concat_tables(group[1]), min_df)))
+    if not any(map(len, parts)):
+        raise no_terms_left(min_df)
+    table = pa.concat_tables(parts).sort_by("term")
     return whole(table["term"]), whole(table["word"])
 
 

@@ -10,7 +10,8 @@ from featsel.engine.blocks import Blocks
 from featsel.engine.corpus import encode_corpus, no_documents
 from featsel.engine.samples import Sample
 from featsel.progress import log
-from featsel.selection.methods import select
+from featsel.selection.methods import select, select_from
+from featsel.selection.tallies import TALLIED_METHODS, tallied
 from featsel.selection.training import wants_phrases
 from featsel.settings import MAX_TERMS, PAPER_METHODS, Settings
 from featsel.text.fields import without_quotes
@@ -34,6 +35,8 @@ def learn_vocabulary(
     documents: Blocks[pa.Table], rules: TextRules, method: str, settings: Settings, phrases: bool = False
 ) -> Vocabulary:
     """With `phrases`, short texts get terms that only the `concepts` similarity reads."""
+    if method in TALLIED_METHODS:
+        return select_from(tallied(documents, rules, method, settings), method)
     cleans = rules.tokeniser > 1 and method not in PAPER_METHODS
     wants = partial(wants_phrases, method, settings=settings) if phrases else None
     corpus = encode_corpus(

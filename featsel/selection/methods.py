@@ -62,4 +62,8 @@ def feature_vectors(vocabulary: Vocabulary, block: Block) -> sp.csr_matrix:
 
 
 def select(corpus: Corpus, method: str, settings: Settings, gated: bool = False) -> Vocabulary:
-    return _METHODS[method](training_set(corpus, method, settings, gated)).compact()
+    return select_from(training_set(corpus, method, settings, gated), method)
+
+
+def select_from(training: Training, method: str) -> Vocabulary:
+    return _METHODS[method](training).compact()

@@ -35,6 +35,14 @@ class Training:
         corpus = self.corpus.with_terms(keep)
         return replace(self, corpus=corpus, frequencies=self.frequencies[keep], counts=self.counts[keep])
 
+    def frequent(self, phrases: bool = False) -> "Training":
+        """Only the terms of `min_df` documents or more, and phrases only if they are wanted."""
+        is_phrase, min_df = self.corpus.is_phrase(), self.settings.text.min_df
+        keep = (self.frequencies >= min_df) & (phrases | ~is_phrase)
+        if not (keep & ~is_phrase).any():
+            raise no_terms_left(min_df)
+        return replace(self, corpus=replace(self.corpus, phrases=phrases)).with_terms(keep)
+
     def best(self, scores: np.ndarray, *tie_breaks: np.ndarray) -> list[Feature]:
         """The terms with the highest scores, as many as the settings ask for."""
         selection, order = self.settings.selection, best_first(scores, *tie_breaks)
@@ -58,7 +66,7 @@ def wants_phrases(method: str, mean_terms: float, settings: Settings) -> bool:
 
 def training_set(corpus: Corpus, method: str, settings: Settings, gated: bool = False) -> Training:
     """`corpus` may be part of a larger one: terms that are rare in this part are dropped here."""
-    classes, min_df = len(corpus.classes), settings.text.min_df
+    classes = len(corpus.classes)
     if method in LABELLED_METHODS:
         check_classes(corpus.classes, method)
         corpus = replace(corpus, blocks=corpus.blocks.map(lambda block: block.rows(block.labels != NO_LABEL)))
@@ -74,14 +82,10 @@ def training_set(corpus: Corpus, method: str, settings: Settings, gated: bool = 
         totals, counts = np.zeros(0), sp.csr_matrix((len(frequencies), 0))
 
     phrases = corpus.phrases and wants_phrases(method, length / documents, settings)
-    is_phrase = corpus.is_phrase()
-    keep = (frequencies >= min_df) & (phrases | ~is_phrase)
-    if not (keep & ~is_phrase).any():
-        raise no_terms_left(min_df)
-    corpus = replace(corpus, documents=documents, phrases=phrases)
+    corpus = replace(corpus, documents=documents)
     return Training(
         corpus, settings, frequencies, counts.astype(float), totals.astype(float), gated
-    ).with_terms(keep)
+    ).frequent(phrases)
 
 
 def _length(block: Block) -> int:
