@@ -19,7 +19,7 @@ from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.engine.corpus import no_documents
 from featsel.engine.samples import Sample
 from featsel.errors import FeatselError
-from featsel.labelling.calibration import learn_labeller
+from featsel.labelling.calibration import learn_labeller, learn_witness
 from featsel.model import Model
 from featsel.progress import log
 from featsel.search.cases import CaseBase, Census, Kept
@@ -131,11 +131,16 @@ def _fit_texts(
     similarity: str,
     settings: Settings,
 ) -> tuple[Model, CaseBase]:
-    model = Model(
-        analysis, vocabulary, SIMILARITIES[similarity].learn(texts, census.cases, vocabulary, settings)
-    )
-    log.info("Indexing %s cases", f"{census.cases:,}")
-    cases = CaseBase.of(texts, census, model.similarity.index, settings.engine)
+    with ThreadPoolExecutor(1) as pool:
+        # The linear model keeps one core busy, and the others index meanwhile.
+        witness = pool.submit(
+            learn_witness, texts, census.labels if similarity in ("words", "meaning") else {}, settings
+        )
+        model = Model(
+            analysis, vocabulary, SIMILARITIES[similarity].learn(texts, census.cases, vocabulary, settings)
+        )
+        log.info("Indexing %s cases", f"{census.cases:,}")
+        cases = CaseBase.of(texts, census, model.similarity.index, settings.engine)
     if not isinstance(model.similarity, WordSimilarity):
         return model, cases
     search = Search.over(model, cases, model.similarity.candidates(1), filters=Filters(exclude_self=True))
@@ -145,7 +150,9 @@ def _fit_texts(
         decided = search.decisions(asked, cases.segments, 1, settings.engine)
         return decided.map(lambda done: done.best).collect("calibrating")[0].best(math.inf)
 
-    return replace(model, labeller=learn_labeller(texts, census.labels, neighbours_of, settings)), cases
+    return replace(
+        model, labeller=learn_labeller(witness.result(), census.labels, neighbours_of, settings)
+    ), cases
 
 
 def new_cases(

@@ -19,12 +19,24 @@ from featsel.errors import FeatselError
 from featsel.progress import log
 from featsel.settings import EngineSettings
 
+_JAVA_OPTIONS = [
+    "-Xss64m",  # FPGrowth recurses once for each term of a document
+    # Batch work wants throughput from the collector, and no full collections while the heap first grows.
+    "-XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:InitialRAMPercentage=8.0",
+    # Optimising Spark's planner would take a core from the work and never pay. Loops over rows still qualify.
+    "-XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000",
+    "-XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=400000",
+    *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
+]
+# Each block needs about the memory that the last one freed, and fresh pages are slow in a virtual machine.
+_ALLOCATOR = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**27}"
 _LOCAL = {
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
-    # FPGrowth recurses once for each term of a document. Batch work wants throughput from the collector.
-    "spark.driver.defaultJavaOptions": "-Xss64m -XX:+UseParallelGC",
+    "spark.driver.defaultJavaOptions": " ".join(_JAVA_OPTIONS),
+    # Rows are whole documents, and a batch of thousands would outgrow the young heap.
+    "spark.sql.parquet.columnarReaderBatchSize": "512",
     # Python starts on the first block while Java sends the next.
     "spark.sql.execution.arrow.maxBytesPerBatch": "2m",
     "spark.sql.files.openCostInBytes": "65536",
@@ -90,6 +102,8 @@ def _start(
         is_our_python = os.environ.setdefault("PYSPARK_PYTHON", sys.executable) == sys.executable
         if is_our_python and "SPARK_HOME" not in os.environ:
             ours["spark.python.daemon.module"] = "featsel.cli.daemon"
+        if "GLIBC_TUNABLES" not in os.environ:
+            ours["spark.executorEnv.GLIBC_TUNABLES"] = _ALLOCATOR
         if "SPARK_DRIVER_MEMORY" not in os.environ:
             ours["spark.driver.memory"] = f"{driver_memory_mb()}m"
     # spark-submit finds its home through whichever Python is first on the path, unless it is told.

@@ -23,18 +23,15 @@ from featsel.text.texts import Texts
 LEAST_CASES = 100
 _FOLDS = 3
 _MOST_CELLS = 2_000_000
+# The linear model, some cases to calibrate on, and their scores from models that did not see them.
+Witness = tuple[LinearModel | None, Texts, np.ndarray]
 
 
-def learn_labeller(
-    texts: Blocks[Texts],
-    labels: Mapping[str, int],
-    neighbours_of: Callable[[Texts], Shortlist],
-    settings: Settings,
-) -> Labeller:
-    """`neighbours_of` searches the whole case base for some of its own cases, leaving each one itself out."""
+def learn_witness(texts: Blocks[Texts], labels: Mapping[str, int], settings: Settings) -> Witness | None:
+    """All that needs no index."""
     classes, labelled, asked = tuple(sorted(labels)), sum(labels.values()), settings.labels
     if len(classes) < 2:
-        return Labeller()
+        return None
     if len(classes) > MOST_CLASSES:
         log.warning("With over %d classes, a label is suggested by the nearest cases alone", MOST_CLASSES)
     size = min(asked.calibration, _MOST_CELLS // len(classes))
@@ -44,8 +41,20 @@ def learn_labeller(
     wanted = replace(taught, shares=np.r_[taught.shares[:-1] + has_spare * size / labelled, 0])
     sample = texts.map(lambda block: block.where(wanted.holds(block.keys, block.table["label"])))
     work = partial(_linear_witness, taught=taught, size=size, has_spare=has_spare, cost=asked.cost)
-    linear, held, scores = sample.in_one_place(work, settings.engine, "learning the labels")
-    if min(labelled, asked.calibration) < LEAST_CASES or not len(held):
+    return sample.in_one_place(work, settings.engine, "learning the labels")
+
+
+def learn_labeller(
+    witness: Witness | None,
+    labels: Mapping[str, int],
+    neighbours_of: Callable[[Texts], Shortlist],
+    settings: Settings,
+) -> Labeller:
+    """`neighbours_of` searches the whole case base for some of its own cases, leaving each one itself out."""
+    if witness is None:
+        return Labeller()
+    classes, labelled, (linear, held, scores) = tuple(sorted(labels)), sum(labels.values()), witness
+    if min(labelled, settings.labels.calibration) < LEAST_CASES or not len(held):
         log.warning(
             "Calibrating takes %d labelled cases and there are %d, so confidence is a cautious guess",
             LEAST_CASES, labelled,
@@ -68,10 +77,7 @@ def learn_labeller(
         )
 
 
-def _linear_witness(
-    parts: list[Texts], taught: Sample, size: int, has_spare: bool, cost: float
-) -> tuple[LinearModel | None, Texts, np.ndarray]:
-    """The model, some cases to calibrate on, and their scores from models that did not see them."""
+def _linear_witness(parts: list[Texts], taught: Sample, size: int, has_spare: bool, cost: float) -> Witness:
     texts, classes = Texts.joined(parts), taught.classes
     labels, draws = label_numbers(texts.table["label"], classes), mix(texts.keys, taught.seed + 1)
     teaches = taught.holds(texts.keys, texts.table["label"])

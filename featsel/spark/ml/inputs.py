@@ -16,7 +16,7 @@ from featsel.formats.records import find_column, missing_column, title_among
 from featsel.settings import EngineSettings
 from featsel.spark.blocks import SparkBlocks, SparkCluster, tables_of
 from featsel.spark.columns import as_text, column, content_id, count_unique_ids, marks, unless_blank
-from featsel.spark.session import partition_count, partitions_of, step
+from featsel.spark.session import parallelism, partition_count, partitions_of, step
 from featsel.text.dates import date_order, order_evidence
 from featsel.text.terms import TextRules
 
@@ -179,6 +179,8 @@ def checked_tables(
     if size <= min(3 * least, engine.budget_bytes) and not engine.partitions:
         return LocalBlocks(tables_of(documents.coalesce(1), engine).collect("reading"), SparkCluster(spark))
     wanted = partition_count(spark, engine, size, least, most)
-    if not engine.partitions and partitions_of(documents) < wanted:
+    # A shuffle of all the text pays only if cores would idle or partitions be far too large.
+    enough = max(min(wanted, parallelism(spark)), wanted // 2)
+    if not engine.partitions and partitions_of(documents) < enough:
         documents = documents.repartition(wanted, "id")
     return tables_of(documents.coalesce(4 * wanted), engine)
