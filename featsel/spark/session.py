@@ -49,14 +49,16 @@ def parallelism(spark: SparkSession) -> int:
         return spark.sparkContext.defaultParallelism
     if spark not in _remote_slots:
         # A range has one partition for each slot of the server.
-        _remote_slots[spark] = spark.range(100_000).select(F.spark_partition_id()).distinct().count()
+        _remote_slots[spark] = filled_partitions(spark.range(100_000))
     return _remote_slots[spark]
 
 
 def partitions_of(frame: DataFrame) -> int:
-    if is_connect(frame.sparkSession):
-        return frame.select(F.spark_partition_id()).distinct().count()
-    return frame.rdd.getNumPartitions()
+    return filled_partitions(frame) if is_connect(frame.sparkSession) else frame.rdd.getNumPartitions()
+
+
+def filled_partitions(frame: DataFrame) -> int:
+    return frame.select(F.spark_partition_id()).distinct().count()
 
 
 def partition_count(

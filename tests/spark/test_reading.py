@@ -8,6 +8,7 @@ from chispa import assert_df_equality
 
 from featsel import FeatselError, read_corpus
 from featsel.settings import Settings
+from featsel.spark.ml.inputs import checked_tables, content_of
 from featsel.spark.reading import api, transport
 from featsel.spark.reading.api import read
 from tests.support import INPUTS, write_csv
@@ -219,3 +220,13 @@ def test_malformed_records_are_set_aside_and_counted(spark, tmp_path, monkeypatc
         "line 5": "no id",
         "line 6": "far far too long",
     }
+
+
+def test_a_parquet_file_of_one_row_group_is_spread_over_the_cores(spark, tmp_path):
+    rng = random.Random(0)
+    texts = [rng.randbytes(500).hex() for _ in range(7000)]
+    pd.DataFrame({"text": texts}).to_parquet(tmp_path / "one.parquet")
+    documents = read_corpus(spark, tmp_path / "one.parquet").selectExpr("id", "text AS content")
+    tables = checked_tables(documents, content_of(documents, "content"), Settings().engine)
+    sizes = tables.map_partitions(lambda own: iter([sum(map(len, own))])).collect("counting")
+    assert sum(sizes) == 7000 and len(sizes) == 2 and min(sizes) > 3000

@@ -179,8 +179,8 @@ def checked_tables(
     if size <= min(3 * least, engine.budget_bytes) and not engine.partitions:
         return LocalBlocks(tables_of(documents.coalesce(1), engine).collect("reading"), SparkCluster(spark))
     wanted = partition_count(spark, engine, size, least, most)
-    # A shuffle of all the text pays only if cores would idle or partitions be far too large.
+    # A shuffle of all the text pays if the work is slow, cores would idle or partitions be far too large.
     enough = max(min(wanted, parallelism(spark)), wanted // 2)
-    if not engine.partitions and partitions_of(documents) < enough:
+    if not engine.partitions and (is_slow or partitions_of(documents) < enough):
         documents = documents.repartition(wanted, "id")
     return tables_of(documents.coalesce(4 * wanted), engine)

@@ -30,7 +30,7 @@ from featsel.spark.reading.lakes import read_lake
 from featsel.spark.reading.roles import NO_COLUMN, Roles, with_known_export
 from featsel.spark.reading.sources import Source, find_source
 from featsel.spark.reading.transport import is_hidden_from_spark, parse_files
-from featsel.spark.session import partition_count, spark_schema
+from featsel.spark.session import filled_partitions, parallelism, partition_count, spark_schema
 from featsel.text.terms import TextRules
 
 _TABLE_NAME = re.compile(r"\w+(\.\w+){0,2}")
@@ -81,6 +81,9 @@ def load(
         )
     elif (columnar := _columnar(spark, source, options, path)) is not None:
         loaded = columnar
+        if len(source.entries) < parallelism(spark) and sum(entry.size for entry in source.entries) > 2**21:
+            # A file of one row group, as pandas writes it, is cut into partitions that are empty but one.
+            loaded.frame = loaded.frame.coalesce(max(filled_partitions(loaded.frame), 1))
     else:
         loaded = _parsed(spark, source, options, engine, everything)
     loaded.paths, loaded.ignored_files = [match.path for match in source.matches], source.ignored
