@@ -50,9 +50,9 @@ def featsel(*words: object) -> str:
 
 
 def kill_an_executor(state: Path) -> None:
-    """The one that our first worker started."""
-    (executor,) = psutil.Process(int((state / "worker1.pid").read_text())).children()
-    executor.kill()
+    """The newest that our first worker started."""
+    worker = psutil.Process(int((state / "worker1.pid").read_text()))
+    max((own for own in worker.children() if own.name() == "java"), key=psutil.Process.create_time).kill()
 
 
 def check(master: str, folder: Path) -> None:
