@@ -127,7 +127,7 @@ def test_a_known_export_needs_no_arguments_and_says_what_it_picked(spark, caplog
         rows(frame, "id", "text")[0] == ("HD-1", "Printer stops\nThe toner cartridge leaks")
         and "label" not in frame.columns
     )
-    assert "as a Jira export: id from key" in caplog.text and "one of fields.components.name" in caplog.text
+    assert "as a Jira export: id from key" in caplog.text and "name fields.components.name" in caplog.text
 
 
 def test_what_changes_on_the_way_gets_a_notice(spark, caplog):
