@@ -34,5 +34,9 @@ def corpus(name: str) -> Path:
             tarfile.open(folder / f"{name}.tar.gz") as tar,
         ):
             tar.extractall(partial, filter="data")
-            Path(partial, name).rename(unpacked)
+            try:
+                Path(partial, name).rename(unpacked)
+            except OSError:
+                if not unpacked.exists():  # or another process has just unpacked it
+                    raise
     return unpacked
