@@ -85,7 +85,7 @@ def starting_weights(pairs: list[TrainingPairs], names: tuple[str, ...]) -> Weig
 
 
 def replayed(tracker: Tracker, history: History, start: Weights, has_links: bool) -> Replayed:
-    problems = history.cases.links.problems
+    problems = history.cases.links.whole.problems
     if not has_links:
         old, cases = (replace(own, links=Links()) for own in (history.old, history.cases))
         history = replace(history, old=old, cases=cases, fields=())
@@ -100,7 +100,7 @@ def replayed(tracker: Tracker, history: History, start: Weights, has_links: bool
     queries, cases, chances, columns = map(np.concatenate, zip(*history.summed(search, rows), strict=True))
     evidence = dict(zip(EVIDENCE, columns.T, strict=True))
     grades = tracker.grades()
-    known = problems if has_links else Links().problems
+    known = problems if has_links else Links().whole.problems
     return Replayed(
         tracker,
         start,

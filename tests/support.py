@@ -142,7 +142,8 @@ def model_of(rows, settings=None, blocks=1, kept=(), **lists):
 
 def answers(fitted, queries, k=3, **options):
     model, cases = fitted
-    return Search.over(model, cases, k, **options).rows(table_of(queries), cases.segments.items).to_pylist()
+    search = Search.over(model, cases, k, **options)
+    return search.rows(table_of(queries), search.segments_of(cases).items).to_pylist()
 
 
 def save(path, model, cases, roles=None, files=None):
@@ -261,8 +262,8 @@ def stored_cases(path):
 
 
 def stored_links(path):
-    links = featsel.CaseBase.open(path)._held.fitted.cases.links
-    return {frozenset(links.ends["id"].take(pair).to_pylist()) for pair in links.joined}
+    links = featsel.CaseBase.open(path)._held.fitted.cases.links.whole
+    return {frozenset(links.ends["id"].take(pair).to_pylist()) for pair in links.edges}
 
 
 def tracker(reports=400, seed=0):

@@ -53,7 +53,8 @@ def pairs_in_file(data: bytes, name: str, find: Finder, options: InputSettings) 
     """From two columns of ids, or from a tracker's export with its duplicate links."""
     if len(data) > MOST_BYTES:
         raise FeatselError(
-            f"{name} is over the limit of {MOST_BYTES // 2**20} MB for links. Give the newest of them."
+            f"{name} is over the limit of {MOST_BYTES // 2**20} MB for a file of links. Save them as Parquet "
+            "with two columns, or name a column of the input with `link_cols`."
         )
     header, *rows = small_table(data, name, options)
     if not any(header) and not data.lstrip().startswith((b"[", b"{")):

@@ -48,7 +48,9 @@ class Cluster(Protocol):
     def write_tables(self, tables: "Blocks[pa.Table]", schema: pa.Schema, address: str) -> None:
         """Parquet files, in a folder that the executors may reach only through Spark."""
 
-    def write_cells(self, rows: "Blocks[pa.Table]", names: Sequence[str], address: str) -> None:
+    def write_cells(
+        self, rows: "Blocks[pa.Table]", names: Sequence[str], address: str, description: str
+    ) -> None:
         """A Parquet file for each row of binary cells, in such a folder too."""
 
     def for_thread(self, work: Callable[..., Result]) -> Callable[..., Result]:
@@ -190,7 +192,8 @@ def union(parts: Sequence[Blocks[Item]], partitions: int | None = None) -> Block
         return parts[0]
     if local := [part for part in parts if isinstance(part, LocalBlocks)]:
         joined = LocalBlocks([item for part in local for item in part.items], local[0].cluster)
-        parts = [joined, *(part for part in parts if not isinstance(part, LocalBlocks))]
+        others = [part for part in parts if not isinstance(part, LocalBlocks)]
+        parts = [joined, *others] if joined.items or not others else others
     cluster = parts[-1].cluster
     return cluster.union(parts, partitions) if cluster and len(parts) > 1 else parts[0]
 

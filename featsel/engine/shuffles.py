@@ -1,13 +1,16 @@
 """Bringing together the rows that share a key, wherever their blocks lie."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from featsel.engine.blocks import Blocks, by_filled_ranges, union
+from featsel.base.arrays import positions_in
+from featsel.engine.blocks import Blocks, LocalBlocks, by_filled_ranges, union
+from featsel.engine.sending import SentOnce
 
 _ROWS_IN_A_GROUP = 500_000
 _Cell = tuple[int, int, pa.Table]  # the number of a side, its first key and its rows
@@ -22,6 +25,11 @@ class Side(NamedTuple):
     schema: pa.Schema | None = None
     # What to send of each table. Sides of the very same blocks read them once, which keeps a plan flat.
     pick: Callable[[pa.Table], pa.Table] | None = None
+
+
+@dataclass(frozen=True)
+class _Known(SentOnce):
+    table: pa.Table
 
 
 def groups_for(rows: float, blocks: Blocks) -> int:
@@ -62,6 +70,26 @@ def cogrouped(sides: Sequence[Side], groups: int, work: Callable[..., pa.Table])
         numbers_of.setdefault(id(side.tables), []).append(number)
     parts = [sides[own[0]].tables.flat_map(partial(dealt, numbers=own)) for own in numbers_of.values()]
     return union(parts).summed_by_key(groups).flat_map(gathered)
+
+
+def joined(rows: Side, known: Side, groups: int, work: Callable[..., pa.Table]) -> Blocks[pa.Table]:
+    """What `work` makes of some rows, and of a table that has all the known rows with their keys.
+
+    Known rows that lie on the driver go to every block, and then nothing is shuffled.
+    """
+    assert known.schema is not None
+    if not isinstance(known.tables, LocalBlocks):
+        return cogrouped([rows, known], groups, work)
+    sent = _Known(pa.concat_tables([known.schema.empty_table(), *known.tables.items]))
+    return rows.tables.map(lambda table: work(table, sent.table))
+
+
+def values_at(table: pa.Table, key_column: str, keys: np.ndarray, column: str, absent: Any) -> np.ndarray:
+    """For each key, a column's value in the row that has it, or else `absent`."""
+    order = np.argsort(table[key_column].to_numpy(), kind="stable")
+    places = positions_in(table[key_column].to_numpy()[order], keys)
+    values = table[column].to_numpy()[order]
+    return np.where(places >= 0, np.append(values, np.zeros(1, values.dtype))[places], absent)
 
 
 def rows_with(table: pa.Table, column: str, keys: pa.ChunkedArray, present: bool = True) -> pa.Table:

@@ -122,7 +122,7 @@ def evaluate_columns(
         ]
 
     asked = tests.flat_map(lambda table: chunks(table.to_batches(), search.most_queries)).map(search.read)
-    decisions = search.decisions(asked, cases.segments, max(tests.fan_out // 4, 2), settings.engine)
+    decisions = search.decisions(asked, cases, max(tests.fan_out // 4, 2), settings.engine)
     scores: dict[str, ColumnScores] = {}
     for column, own in decisions.aggregate(marked, "testing the labels"):
         scores[column] = scores[column] + own if column in scores else own

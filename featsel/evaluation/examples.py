@@ -39,9 +39,7 @@ def showcase(model: Model, cases: Cases, tests: Blocks[pa.Table], settings: Sett
         pa.concat_tables(tests.map_partitions(lambda tables: map(first, tables)).collect("picking examples"))
     )
     search = Search.over(model, cases, settings.retrieval.k, shown=("excerpt",))
-    found = search.joined(
-        LocalBlocks([queries.drop(["label"])], tests.cluster), cases.segments, 1, settings.engine
-    )
+    found = search.joined(LocalBlocks([queries.drop(["label"])], tests.cluster), cases, 1, settings.engine)
     rows = sorted(
         pa.concat_tables(found.collect("retrieving examples")).to_pylist(),
         key=lambda row: (row["query_id"], row["rank"]),

@@ -14,7 +14,6 @@ from featsel.base.arrays import id_keys, mix
 from featsel.base.errors import FeatselError
 from featsel.base.progress import log, muted
 from featsel.base.settings import Settings
-from featsel.documents.link_tables import pairs_in_file
 from featsel.documents.links import spelling, spellings
 from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.evaluation.bm25 import bm25
@@ -100,7 +99,7 @@ def evaluate_links(
     def find(wanted: set[str]) -> set[str]:
         return {spelling(name) for reading in readings for name in _named(reading, wanted)}
 
-    pairs = pairs_in_file(source.given, source.name, find, source.options)
+    pairs = source.listed(find)
     times = [_named(reading, {spelling(name) for pair in pairs for name in pair}) for reading in readings]
     links = known_links(pairs, (name for own in times for name in own), source.name)
     answers = answers_by_age(links, times[0]) if asking is None else answers_of(links, times[1], times[0])

@@ -28,6 +28,7 @@ from featsel.base.settings import Settings
 from featsel.deciding.repeats.decider import Decider
 from featsel.deciding.repeats.reader import SAME_FROM
 from featsel.documents.ids import natural_key
+from featsel.documents.links import PairTable
 from featsel.engine.blocks import Blocks
 from featsel.evaluation.bm25 import bm25
 from featsel.evaluation.decisions import DEPTH, Outcomes
@@ -42,12 +43,13 @@ from featsel.model.rows import Decisions
 from featsel.operations.arrivals import Arrivals, Comments
 from featsel.operations.comment_links import links_in_comments
 from featsel.operations.engines import EMBEDDING, TOKENISING, Engine
-from featsel.operations.linking import LinkSource, known_pairs
+from featsel.operations.linking import LinkSource
 from featsel.operations.reading import Reading
 from featsel.operations.retrieve import query_groups
 from featsel.record.tickets import Shape
 from featsel.search.cases import Cases
-from featsel.search.links import EXPORTED, Links
+from featsel.search.link_states import EXPORTED
+from featsel.search.links import Links
 from featsel.search.problems import Problems
 from featsel.search.segment import Segment
 from featsel.text.analysis import Analysis
@@ -136,14 +138,17 @@ class History:
         new = fitting.new_cases(between(documents, batches[0], math.inf), model, settings.engine)
         assert new
         cases = replace(old, parts=old.parts + new.parts, census=old.census + new.census).dated()
-        pairs = source.with_those_of(reading, cases)
+        pairs, mentions = source.with_those_of(reading, cases), PairTable()
         if comments or "comments" in reading.columns.facts:
             shape = Shape(reading.kept, reading.roles.field_cols, reading.roles.label_cols)
             tickets = Arrivals.of(reading, shape).with_comments(comments).tickets
-            pairs += known_pairs(links_in_comments(tickets, reading.roles), cases)
-        old, cases = (
-            replace(own, links=Links().with_pairs(pairs, EXPORTED, own.segments)) for own in (old, cases)
-        )
+            mentions = links_in_comments(tickets, reading.roles)
+
+        def linked(some: Cases) -> Cases:
+            links = Links(engine=settings.engine).with_pairs(pairs, EXPORTED, some.segments)
+            return replace(some, links=links.with_known_mentions(mentions, some.segments))
+
+        old, cases = linked(old), linked(cases)
         return History(
             model.for_queries(given), old, new, cases, batches, documents, reading.roles.field_cols, settings
         )
@@ -158,14 +163,14 @@ class History:
         segments, engine = self.cases.segments, self.settings.engine
         asked = own_queries(self.new.segments, lambda own: own.is_live, self.new.census.cases).map(search.ask)
         groups = query_groups(self.new.census.cases, search.most_queries, segments, engine)
-        sums = search.gatherings(asked, segments, groups, engine, lambda gathered: judge(gathered.arrived))
+        sums = search.gatherings(asked, self.cases, groups, engine, lambda gathered: judge(gathered.arrived))
         return sums.aggregate(lambda own: own, "replaying")
 
 
 def replay(history: History, grades: Grades | None = None, shipped: Decider | None = None) -> Replay:
     search, problems = (
         history.search(GRADED_DEPTH if grades else DEPTH, shipped),
-        history.cases.links.problems,
+        history.cases.links.whole.problems,
     )
     judge = _Judge(problems)
     assert search.model.decider

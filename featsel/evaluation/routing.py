@@ -94,6 +94,4 @@ def tested(
         return confusion, routing_of(truths, predicted, np.array(confidence, float), commonest)
 
     asked = tests.flat_map(lambda table: chunks(table.to_batches(), search.most_queries)).map(search.read)
-    return search.decisions(asked, cases.segments, max(tests.fan_out // 4, 2), engine).aggregate(
-        marked, "testing"
-    )
+    return search.decisions(asked, cases, max(tests.fan_out // 4, 2), engine).aggregate(marked, "testing")

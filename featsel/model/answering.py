@@ -16,7 +16,7 @@ from featsel.base.columns import Columns
 from featsel.base.errors import FeatselError
 from featsel.base.progress import log
 from featsel.base.settings import EngineSettings, RetrievalSettings
-from featsel.deciding.repeats.candidates import NOT_YET, Candidates, PairFeatures
+from featsel.deciding.repeats.candidates import NOT_YET, Candidates, PairFeatures, carried_by
 from featsel.documents.kept import Kept
 from featsel.engine.blocks import Blocks, LocalBlocks, union
 from featsel.model.labelling import LabelScores, labels_for, needs_neighbours
@@ -26,7 +26,7 @@ from featsel.search.cases import Cases
 from featsel.search.filters import Filters
 from featsel.search.named import name_cases, names_any, with_named
 from featsel.search.originals import Originals
-from featsel.search.problems import pair_keys
+from featsel.search.problems import FIRST, IS_DISTINCT, pair_keys
 from featsel.search.segment import Segment
 from featsel.search.shortlist import Shortlist
 from featsel.text.analysis import Analysis
@@ -40,6 +40,7 @@ _MOST_OF_A_PROBLEM = 25
 # A case with no word of a lookup is shown only if its spelling or its meaning is this close.
 _LEAST_WITHOUT_WORDS = 0.1
 RELATED_FROM = 0.75
+_NO_ORIGINALS = Originals()
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,17 @@ class Gathering:
     size: int
     most_of_a_problem: int | None
     tallies: np.ndarray
+    originals: Originals  # among which are those of the candidates' problems
 
     def __add__(self, other: "Gathering") -> "Gathering":
         found = Shortlist.joined([self.found, other.found]).cut(self.size, self.most_of_a_problem)
-        return replace(self, found=found, tallies=self.tallies + other.tallies)
+        originals = Originals.joined([self.originals, other.originals])
+        return replace(self, found=found, tallies=self.tallies + other.tallies, originals=originals).light
+
+    @property
+    def light(self) -> "Gathering":
+        """With no other originals than its own, to be sent."""
+        return replace(self, originals=self.originals.only(self.found.problems[:, FIRST]))
 
     @property
     def arrived(self) -> "Gathering":
@@ -78,7 +86,6 @@ class Search:
     top: int = 5  # values of each label column
     related_from: float = RELATED_FROM  # the probability of being useful
     commenter: Commenter | None = None
-    originals: Originals | None = None
     pair_features: PairFeatures | None = None
 
     @staticmethod
@@ -88,16 +95,8 @@ class Search:
             return search
         assert model.similarity.lexicon is not None
         now = cases.census.newest + 1 if cases.is_timed else NO_TIME
-        links = cases.links
-        features = PairFeatures(
-            model.similarity.lexicon,
-            model.decider.fields,
-            links.problems,
-            search.filters,
-            now,
-            links.distinct,
-        )
-        return replace(search, originals=links.originals, pair_features=features)
+        features = PairFeatures(model.similarity.lexicon, model.decider.fields, search.filters, now)
+        return replace(search, pair_features=features)
 
     @staticmethod
     def of(
@@ -124,8 +123,7 @@ class Search:
     @cached_property
     def layout(self) -> Layout:
         return Layout(
-            self.model, self.label_column, self.kept, self.originals, self.filters, self.explain,
-            self.shown, self.url,
+            self.model, self.label_column, self.kept, self.filters, self.explain, self.shown, self.url,
             self.related_from, self.commenter,
         )  # fmt: skip
 
@@ -140,10 +138,11 @@ class Search:
 
     @cached_property
     def _most_of_a_problem(self) -> int | None:
-        has_problems = self.pair_features and len(self.pair_features.problems.keys)
-        return (
-            _MOST_OF_A_PROBLEM if has_problems and self.model.decider and self.model.decider.reader else None
-        )
+        return _MOST_OF_A_PROBLEM if self.model.decider and self.model.decider.reader else None
+
+    def segments_of(self, cases: Cases) -> Blocks[Segment]:
+        """With what this search needs of the links."""
+        return cases.with_problems if self.pair_features else cases.segments
 
     def rows(self, queries: pa.Table | Columns, segments: Sequence[Segment]) -> pa.Table:
         """Query by query, best first."""
@@ -156,40 +155,43 @@ class Search:
         return layout.answers(layout.cells(decided, [*segments, None]))
 
     def joined(
-        self, queries: Blocks[pa.Table], segments: Blocks[Segment], groups: int, engine: EngineSettings
+        self, queries: Blocks[pa.Table], cases: Cases, groups: int, engine: EngineSettings
     ) -> Blocks[pa.Table]:
         """The same rows, in no order, where neither side need fit anywhere.
 
         The queries are searched in `groups`, each of which reads all the segments.
         """
-        layout, decided = self.layout, self.decisions(queries.map(self.read), segments, groups, engine)
+        layout, decided = self.layout, self.decisions(queries.map(self.read), cases, groups, engine)
+        segments = cases.segments
         everywhere: list[Blocks[Any]] = [segments.gathered_for(groups), LocalBlocks([None], segments.cluster)]
         tables = decided.across(union(everywhere), lambda done, own: [layout.rows(done, own)])
         return layout.all_finished(tables, groups)
 
     def decisions(
-        self, asked: Blocks[QueryBatch], segments: Blocks[Segment], groups: int, engine: EngineSettings
+        self, asked: Blocks[QueryBatch], cases: Cases, groups: int, engine: EngineSettings
     ) -> Blocks[Decisions]:
-        decided = self.gatherings(asked, segments, groups, engine, self.decide)
-        if isinstance(segments, LocalBlocks):
+        decided = self.gatherings(asked, cases, groups, engine, self.decide)
+        if isinstance(self.segments_of(cases), LocalBlocks):
             return decided
         return _once(decided, lambda done: _key_of(done.asked), groups, engine)
 
     def gatherings(
         self,
         asked: Blocks[QueryBatch],
-        segments: Blocks[Segment],
+        cases: Cases,
         groups: int,
         engine: EngineSettings,
         finish: Callable[[Gathering], Done],
     ) -> Blocks[Done]:
         """`finish` gets each block of queries with all that the whole case base holds for it."""
+        segments = self.segments_of(cases)
         if isinstance(segments, LocalBlocks):
             held = segments.items
             return asked.map(lambda block: finish(self.gather(block, held)))
         # Each partition of the cases gives every query a whole shortlist, so fewer are quicker.
         parts = _once(asked, _key_of, groups, engine).across(
-            segments.gathered_for(groups), lambda block, own: [(_key_of(block), self.gather(block, own))]
+            segments.gathered_for(groups),
+            lambda block, own: [(_key_of(block), self.gather(block, own).light)],
         )
         return parts.summed_by_key(max(groups, segments.fan_out // 4)).map(lambda pair: finish(pair[1]))
 
@@ -215,16 +217,18 @@ class Search:
     def gather(self, asked: QueryBatch, segments: Sequence[Segment]) -> Gathering:
         filtered = [self.filters.on_segment(segment, asked.texts) for segment in segments]
         found = self.model.similarity.shortlist(asked.prepared, filtered, self._size, self.labels)
-        found = self._with_problems(
-            asked.texts, with_named(found, asked.texts, filtered, self.labels, self._size)
-        )
-        most, tallies = self._most_of_a_problem, NO_KEYS
+        found = with_named(found, asked.texts, filtered, self.labels, self._size)
+        if not self.pair_features:
+            return Gathering(asked, found, self._size, None, NO_KEYS, _NO_ORIGINALS)
+        found, most = self.pair_features.with_problems(asked.texts, found, segments), self._most_of_a_problem
         if most and len(crowded := found.crowded(most)):
             found = self._with_room(asked.texts, found, crowded, segments)
             found = found.cut(self._size, most)
-        if self.pair_features:
-            found, tallies = self.pair_features.observe(asked.texts, found, filtered)
-        return Gathering(asked, found, self._size, most, tallies)
+        found, tallies = self.pair_features.observe(asked.texts, found, filtered)
+        originals = [carried.originals for carried in carried_by(segments)]
+        if len(originals) != 1:
+            originals = [Originals.joined([own.only(found.problems[:, FIRST]) for own in originals])]
+        return Gathering(asked, found, self._size, most, tallies, originals[0])
 
     def candidates(self, gathered: Gathering, near: Shortlist | None = None) -> Candidates:
         assert self.pair_features
@@ -250,7 +254,7 @@ class Search:
             )
         if names_any(texts):
             labelled = tuple(ranked.without(name_cases(texts)) for ranked in labelled)
-        decided = Decisions(asked, best, labelled, best.queries, same, useful)
+        decided = Decisions(asked, best, labelled, best.queries, gathered.originals, same, useful)
         if self.min_similarity:
             decided = decided.where(best.similarities >= self.min_similarity)
             decided = replace(decided, served=decided.best.queries)
@@ -261,13 +265,11 @@ class Search:
             decided = decided.where(_are_worth_showing(decided.best, texts.flags(IS_LOOKUP)))
         return decided
 
-    def _with_problems(self, texts: Texts, found: Shortlist) -> Shortlist:
-        return self.pair_features.with_problems(texts, found) if self.pair_features else found
-
     def _with_room(
         self, texts: Texts, found: Shortlist, crowded: np.ndarray, segments: Sequence[Segment]
     ) -> Shortlist:
         """Search deeper for the queries whose candidates are mostly one problem, until others have room."""
+        assert self.pair_features
         crowded = crowded[~name_cases(texts)[crowded]]
         if not len(crowded):
             return found
@@ -277,7 +279,8 @@ class Search:
         size = self._size
         while True:
             size *= 4
-            deeper = self._with_problems(asked, similarity.shortlist(prepared, filtered, size, self.labels))
+            deeper = similarity.shortlist(prepared, filtered, size, self.labels)
+            deeper = self.pair_features.with_problems(asked, deeper, segments)
             counts = np.bincount(deeper.queries, minlength=len(asked))
             surplus = counts - np.bincount(
                 deeper.cut(2 * size, _MOST_OF_A_PROBLEM).queries, minlength=len(asked)
@@ -308,8 +311,9 @@ class Search:
             order = np.lexsort((np.where(is_named, -cases.similarities[rows], 0), cases.queries[rows]))
             same, useful = (np.where(is_named, np.nan, values)[order] for values in (same, useful))
             rows = rows[order]
-        if len(self.pair_features.distinct):
-            stays = ~self.pair_features.are_distinct(texts, Shortlist.joined([cases, gathered.found]))[rows]
+        if (is_marked := gathered.found.problems[:, IS_DISTINCT] > 0).any():
+            # A mark holds for the whole of its case's problem.
+            stays = ~np.isin(cases.problem_numbers[rows], gathered.found.problem_numbers[is_marked])
             rows, same, useful = rows[stays], same[stays], useful[stays]
         stays = places_in_runs(cases.queries[rows]) < self.k
         return cases.take(rows[stays]), same[stays], useful[stays]

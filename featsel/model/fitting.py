@@ -226,7 +226,7 @@ def _fit_texts(
 
     def neighbours_of(held: Texts) -> Shortlist:
         asked = LocalBlocks([search.ask(Texts(held.table, held.terms))], texts.cluster)
-        decided = search.decisions(asked, cases.segments, 1, settings.engine)
+        decided = search.decisions(asked, cases, 1, settings.engine)
         return decided.map(lambda done: done.best).collect("calibrating")[0].best(math.inf)
 
     labeller = learn_labeller(label_model.result(), census.labels, neighbours_of, settings)

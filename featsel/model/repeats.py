@@ -3,11 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from featsel.base.arrays import hash_fractions, id_keys, places_in_runs, positions_in, sorted_distinct
+from featsel.base.arrays import (
+    hash_fractions,
+    mask_of,
+    places_in_runs,
+    positions_in,
+    sorted_distinct,
+    with_columns,
+)
 from featsel.base.errors import FeatselError
 from featsel.base.settings import EngineSettings, Settings
 from featsel.deciding.repeats.decider import Decider
@@ -17,13 +25,13 @@ from featsel.deciding.repeats.evidence.tallies import values_of
 from featsel.deciding.repeats.learning import TrainingPairs, learn_decider, learn_logistic
 from featsel.deciding.repeats.reader import Reader, with_choice
 from featsel.deciding.repeats.weights import matrix_of
-from featsel.engine.blocks import Blocks
+from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.model.answering import Gathering, Search
 from featsel.model.model import Model
 from featsel.search.cases import Cases
 from featsel.search.filters import Filters
-from featsel.search.links import DISTINCT
-from featsel.search.problems import Problems, arrivals, pair_keys
+from featsel.search.link_states import DISTINCT
+from featsel.search.problems import FINAL_FIRST, IS_DISTINCT, arrivals, pair_keys
 from featsel.search.segment import Segment
 from featsel.text.dates import NO_TIME
 from featsel.text.texts import Texts
@@ -42,7 +50,7 @@ def with_decider(
     model: Model, cases: Cases, fields: Sequence[str], settings: Settings, shipped: Decider | None = None
 ) -> Model:
     """`shipped` stands in for the weights that featsel comes with."""
-    links, embeds = len(cases.links.joined), bool(model.encoder)
+    links, embeds = cases.links.counts.joined, bool(model.encoder)
     shipped = shipped or Decider(Decider.starting_weights(embeds), reader=Reader.shipped(links > 0, embeds))
     assert shipped.reader
     unknown = _unknown_evidence(cases)
@@ -59,7 +67,7 @@ def with_decider(
             )
             decider = replace(learnt, reader=reader)
     model = replace(model, decider=decider)
-    if len(cases.links.distinct):
+    if cases.links.counts.in_state(DISTINCT):
         model = replace(model, decider=replace(decider, reader=_corrected(model, cases, settings)))
     return model
 
@@ -87,7 +95,7 @@ def useful_from(model: Model, cases: Cases, share: float, engine: EngineSettings
             decided = search.decide(gathered.arrived)
             return np.bincount(decided.best.queries, decided.useful, len(decided.asked.texts)).tolist()
 
-        found = search.gatherings(asked.map(search.ask), cases.segments, 1, engine, surest)
+        found = search.gatherings(asked.map(search.ask), cases, 1, engine, surest)
         model.memo["useful"] = np.array(found.aggregate(lambda values: values, "weighing the newest tickets"))
     return max(float(np.quantile(model.memo["useful"], 1 - share)), _LEAST_USEFUL)
 
@@ -97,36 +105,65 @@ def training_pairs(
 ) -> Blocks[TrainingPairs] | None:
     """With the evidence that the model's decider names, and the fields'. None if no report can teach."""
     assert model.decider
-    search, problems = as_they_came(model, cases), cases.links.problems
-    filters, names = search.filters, model.decider.plain.names + field_evidence.names(len(fields))
-    repeats = min(len(problems.repeats), settings.links.sample // (1 + _OTHERS_TO_A_REPEAT))
-    others = min(max(_OTHERS_TO_A_REPEAT * repeats, _LEAST_OTHERS), settings.links.sample - repeats)
-    all_others = max((cases.census.timed or cases.census.cases) - len(problems.repeats), 1)
-    chances = np.minimum([others / all_others, repeats / max(len(problems.repeats), 1)], 1)
-
-    def chances_of(keys: np.ndarray) -> np.ndarray:
-        return chances[(positions_in(problems.repeats, keys) >= 0).astype(int)]
-
-    def drawn(segment: Segment) -> np.ndarray:
-        is_drawn = hash_fractions(segment.keys, settings.engine.seed) < chances_of(segment.keys)
-        return is_drawn & segment.is_live & (filters.by_keys | (segment.times != NO_TIME))
+    search = as_they_came(model, cases)
+    names = model.decider.plain.names + field_evidence.names(len(fields))
+    drawn = _drawn_reports(cases, settings)
+    if not len(drawn.keys):
+        return None
 
     def taught(gathered: Gathering) -> TrainingPairs:
         candidates = search.candidates(gathered.arrived)
         keys = gathered.asked.texts.keys[candidates.cases.queries]
-        is_right = problems.first_keys(keys) == problems.first_keys(candidates.cases.keys)
+        rows = drawn.keys.searchsorted(keys)
+        is_right = drawn.firsts[rows] == candidates.cases.problems[:, FINAL_FIRST]
         columns = matrix_of(candidates.evidence, names).astype(np.float32)
-        return TrainingPairs(keys, columns, is_right, 1 / chances_of(keys))
+        return TrainingPairs(keys, columns, is_right, 1 / drawn.chances[rows])
 
-    sample = own_queries(cases.segments, drawn).settled(settings.engine, "drawing reports")
-    if sample.is_empty:
-        return None
+    sample = _with_keys(cases, drawn.keys).settled(settings.engine, "drawing reports")
     if fields:
         drawn_values = sample.map(lambda own: (own.keys, values_of(own, len(fields))))
-        drawn_values.in_one_place(
-            partial(_check_fields, fields, problems), settings.engine, "checking fields"
+        drawn_values.in_one_place(partial(_check_fields, fields, drawn), settings.engine, "checking fields")
+    return search.gatherings(sample.map(search.ask), cases, 1, settings.engine, taught)
+
+
+class _Drawn(NamedTuple):
+    """About `links.sample` reports, in the order of their keys."""
+
+    keys: np.ndarray
+    firsts: np.ndarray  # of their problems
+    are_repeats: np.ndarray
+    chances: np.ndarray  # with which they were drawn
+
+
+def _drawn_reports(cases: Cases, settings: Settings) -> _Drawn:
+    most, seed, is_timed = settings.links.sample, settings.engine.seed, cases.is_timed
+    all_repeats = cases.links.blocks.aggregate(lambda block: len(block.problems.repeats), "counting repeats")
+    all_others = max((cases.census.timed or cases.census.cases) - all_repeats, 1)
+    repeats = min(all_repeats, most // (1 + _OTHERS_TO_A_REPEAT))
+    others = min(max(_OTHERS_TO_A_REPEAT * repeats, _LEAST_OTHERS), most - repeats)
+    chances = np.minimum([others / all_others, repeats / max(all_repeats, 1)], 1)
+
+    def eligible(segment: Segment) -> pa.Table:
+        has_turn = segment.is_live & ((segment.times != NO_TIME) | (not is_timed))
+        return pa.table(
+            {"key": segment.keys[has_turn & (hash_fractions(segment.keys, seed) < chances.max())]}
         )
-    return search.gatherings(sample.map(search.ask), cases.segments, 1, settings.engine, taught)
+
+    def drawn(reports: pa.Table) -> pa.Table:
+        own_chances = chances[mask_of(reports["is_repeat"]).astype(int)]
+        is_drawn = hash_fractions(reports["key"].to_numpy(), seed) < own_chances
+        return with_columns(reports, chance=own_chances).filter(pa.array(is_drawn))
+
+    reports = cases.links.with_leaves(
+        cases.briefs.map(eligible), "key", int(chances.max() * cases.census.cases)
+    )
+    table = pa.concat_tables(reports.map(drawn).collect("drawing reports")).sort_by("key")
+    return _Drawn(*(table[name].to_numpy() for name in ("key", "first", "is_repeat", "chance")))
+
+
+def _with_keys(cases: Cases, keys: np.ndarray) -> Blocks[Texts]:
+    """A bounded sample of the cases, by their ascending keys, as blocks of queries."""
+    return own_queries(cases.segments, lambda own: own.is_live & (positions_in(keys, own.keys) >= 0))
 
 
 def own_queries(
@@ -154,26 +191,29 @@ def _unknown_evidence(cases: Cases) -> list[str]:
     closed = cases.segments.aggregate(
         lambda own: int((own.numbers("closed", NO_TIME) != NO_TIME).sum()), "counting closings"
     )
-    return [*(() if closed else times.OF_CLOSINGS), *(() if len(cases.links.joined) else ("lately",))]
+    return [*(() if closed else times.OF_CLOSINGS), *(() if cases.links.counts.joined else ("lately",))]
 
 
 def _corrected(model: Model, cases: Cases, settings: Settings) -> Reader:
     """The reader, after learning from the pairs that people marked as distinct, and as many linked ones."""
     decider, links = model.decider, cases.links
     assert decider and decider.reader
-    marked = links.in_state(DISTINCT)
-    told_apart = np.sort(id_keys([*marked["left"].to_pylist(), *marked["right"].to_pylist()]))[:_MOST_MARKED]
-    wanted = sorted_distinct(told_apart, links.problems.repeats[: len(told_apart) // 2])
+    told_apart = _lowest(links.blocks.map(lambda block: block.carried.distinct[:, 0]), _MOST_MARKED)
+    repeats = _lowest(links.blocks.map(lambda block: block.problems.repeats), len(told_apart) // 2)
+    wanted = sorted_distinct(told_apart, repeats)
+    leaves = links.with_leaves(LocalBlocks([pa.table({"key": wanted})]), "key", len(wanted))
+    firsts = pa.concat_tables(leaves.collect("reading problems")).sort_by("key")["first"].to_numpy()
     search, names = as_they_came(model, cases), decider.reader.same.names
-    problems, distinct = links.problems, links.distinct
 
     def marked_pairs(gathered: Gathering) -> list[tuple[int, bool, list[float]]]:
         candidates = search.candidates(gathered.arrived)
-        queries, theirs = candidates.cases.queries, candidates.cases.keys
-        ours, first_keys = gathered.asked.texts.keys[queries], problems.first_keys
-        pairs = pair_keys(ours, theirs)
-        is_distinct = positions_in(distinct, pairs) >= 0
-        is_linked = (first_keys(ours) == first_keys(theirs)) & (places_in_runs(queries) == 0)
+        queries, known = candidates.cases.queries, candidates.cases.problems
+        ours = gathered.asked.texts.keys[queries]
+        pairs = pair_keys(ours, candidates.cases.keys)
+        is_distinct = known[:, IS_DISTINCT] > 0
+        is_linked = (firsts[wanted.searchsorted(ours)] == known[:, FINAL_FIRST]) & (
+            places_in_runs(queries) == 0
+        )
         columns = matrix_of(
             with_choice(candidates.evidence, decider.chances(queries, candidates.evidence)), names
         )
@@ -182,8 +222,8 @@ def _corrected(model: Model, cases: Cases, settings: Settings) -> Reader:
             zip(pairs[rows].tolist(), (~is_distinct[rows]).tolist(), columns[rows].tolist(), strict=True)
         )
 
-    asked = own_queries(cases.segments, lambda own: own.is_live & (positions_in(wanted, own.keys) >= 0))
-    found = search.gatherings(asked.map(search.ask), cases.segments, 1, settings.engine, marked_pairs)
+    asked = _with_keys(cases, wanted)
+    found = search.gatherings(asked.map(search.ask), cases, 1, settings.engine, marked_pairs)
     rows = sorted(
         (row for part in found.collect("learning from distinct pairs") for row in part),
         key=lambda row: row[0],
@@ -197,6 +237,11 @@ def _corrected(model: Model, cases: Cases, settings: Settings) -> Reader:
     )
 
 
+def _lowest(keys: Blocks[np.ndarray], count: int) -> np.ndarray:
+    lowest = keys.aggregate(lambda own: [np.sort(own)[:count]], "choosing marked pairs")
+    return np.sort(np.concatenate(lowest))[:count]
+
+
 def _arrivals(segment: Segment, is_timed: bool) -> np.ndarray:
     return arrivals(segment.keys, segment.times, is_timed)
 
@@ -205,18 +250,17 @@ def _newest(moments: np.ndarray) -> list[int]:
     return np.sort(moments)[-_WEIGHED_TICKETS:].tolist()
 
 
-def _check_fields(
-    fields: Sequence[str], problems: Problems, parts: list[tuple[np.ndarray, np.ndarray]]
-) -> None:
+def _check_fields(fields: Sequence[str], drawn: _Drawn, parts: list[tuple[np.ndarray, np.ndarray]]) -> None:
     keys, values = (np.concatenate(own) for own in zip(*parts, strict=True))
-    is_repeat = positions_in(problems.repeats, keys) >= 0
+    rows = drawn.keys.searchsorted(keys)
+    is_repeat, firsts = drawn.are_repeats[rows], drawn.firsts[rows]
     if is_repeat.all() or not is_repeat.any():
         return
     for name, own in zip(fields, values.T, strict=False):
         distinct, counts = np.unique(own[is_repeat], return_counts=True)
         has_it = own == distinct[counts.argmax()]
         share, usual = has_it[is_repeat].mean(), has_it[~is_repeat].mean()
-        is_widespread = len(np.unique(problems.first_keys(keys[has_it & is_repeat]))) >= _TELLING_PROBLEMS
+        is_widespread = len(np.unique(firsts[has_it & is_repeat])) >= _TELLING_PROBLEMS
         # A column that only repeats have, such as the id of the original, tells as much.
         if (own[is_repeat] != 0).mean() >= max(
             _TELLING_SHARE, 4 * _TELLING_LIFT * (own[~is_repeat] != 0).mean()

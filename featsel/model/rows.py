@@ -40,8 +40,9 @@ from featsel.model.model import Model
 from featsel.ranking.reasons import written
 from featsel.search.filters import Filters
 from featsel.search.named import name_cases, names_any
-from featsel.search.originals import FACTS, Originals
+from featsel.search.originals import Originals
 from featsel.search.picked import Picked, picks
+from featsel.search.problems import FIRST, LAST, REPORTS
 from featsel.search.segment import CASE_FACTS, Segment
 from featsel.search.shortlist import Shortlist
 from featsel.text.dates import NO_TIME
@@ -85,7 +86,7 @@ DETAILS = {
 # The columns that come straight from the index, each with its name there.
 _STORED = {"case_id": "id", "case_label": "label", "excerpt": "excerpt"}
 _STORED |= {CASE + fact: fact for fact in CASE_FACTS.names}
-_NO_CASE = dict.fromkeys(FACTS)
+_NO_CASE = dict.fromkeys(["id", *CASE_FACTS.names])
 _QUERY, _PLACE = "featsel_query", "featsel_place"
 
 # Each column of some rows as a list. A kept column stays in Arrow, which alone knows all their types.
@@ -109,6 +110,7 @@ class Decisions:
     best: Shortlist
     labelled: tuple[Ranked, ...]  # for each label column
     served: np.ndarray  # the queries for which any case passed the filters
+    originals: Originals
     # For each of the best, if the model has a decider. They are NaN for a case that its query named.
     probabilities: np.ndarray | None = None
     useful: np.ndarray | None = None
@@ -141,7 +143,6 @@ class Layout:
     model: Model
     label_column: str
     kept: Kept
-    originals: Originals | None
     filters: Filters
     explain: bool
     shown: tuple[str, ...]  # any of DETAILS
@@ -306,18 +307,19 @@ class Layout:
 
     def _verdicts(self, decided: Decisions, places: list[int], cells: Cells) -> Cells:
         """The columns that a decider adds, and those of each problem's first report."""
-        assert self.originals and decided.probabilities is not None and decided.useful is not None
+        assert decided.probabilities is not None and decided.useful is not None
         same, useful = _picked(decided.probabilities, places), _picked(decided.useful, places)
-        problems = list(map(self.originals.problem_at, _picked(decided.best.nodes, places)))
-        firsts = [problem.first if problem else _NO_CASE for problem in problems]
+        problems = _picked(decided.best.problems, places)
+        are_linked = [problem is not None and problem[REPORTS] > 1 for problem in problems]
+        firsts = [
+            decided.originals.facts_of(problem[FIRST]) if is_linked else _NO_CASE
+            for problem, is_linked in zip(problems, are_linked, strict=True)
+        ]
         ids = [first["id"] or name for first, name in zip(firsts, cells["case_id"], strict=True)]
         found = {
             "probability": same,
             "problem_id": ids,
-            "reports": [
-                problem.reports if problem else None if place < 0 else 1
-                for problem, place in zip(problems, places, strict=True)
-            ],
+            "reports": [problem and problem[REPORTS] for problem in problems],
             "relation": list(map(self._relation, same, useful)),
             "closed": list(map(_closing, cells[f"{CASE}closed"], cells[AS_OF])),
             "problem_title": [
@@ -325,7 +327,10 @@ class Layout:
                 for first, name, title in zip(firsts, cells["case_id"], cells[TITLE], strict=True)
             ],
             "problem_url": [name and address_of(self.url, name) for name in ids],
-            LAST_TIME: [problem.last_time if problem else NO_TIME for problem in problems],
+            LAST_TIME: [
+                problem[LAST] if is_linked else NO_TIME
+                for problem, is_linked in zip(problems, are_linked, strict=True)
+            ],
             USEFUL: useful,
         }
         facts = [fact for fact in CASE_FACTS.names if ORIGINAL + fact in self._names]

@@ -67,7 +67,7 @@ def _closest(fitted: Fitted, queries: Texts, filters: Filters, k: int, engine: E
     search = replace(Search.over(model, fitted.cases, k, filters=filters, min_similarity=_CLOSE), labels=())
     asked = LocalBlocks([search.ask(queries)], fitted.cases.segments.cluster)
     return (
-        search.decisions(asked, fitted.cases.segments, 1, engine)
+        search.decisions(asked, fitted.cases, 1, engine)
         .map(lambda own: own.best)
         .collect("comparing cases")[0]
     )

@@ -25,7 +25,7 @@ from featsel.operations.side_files import side_file
 from featsel.operations.tallies import tally
 from featsel.operations.trends import trends
 from featsel.operations.word_lists import WordLists
-from featsel.search.links import DISTINCT, FORGOTTEN, SAME, UNLINKED
+from featsel.search.link_states import DISTINCT, FORGOTTEN, SAME, UNLINKED
 from featsel.store.origins import Origin
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class CaseBase(Searcher):
             given,
             overwrite=overwrite,
             read=partial(read, engine, outputs=[store.root], overwrite=overwrite),
-            links=LinkSource.of(links, _read_file, settings.input),
+            links=LinkSource.of(links, _read_file, settings.input, ENGINE),
             lists=WordLists.of(settings, _read_file, **lists),
             comments=comments,
         )
@@ -120,7 +120,7 @@ class CaseBase(Searcher):
         """Add tickets, or comments on them. A ticket replaces the one with its id, unless that is newer."""
         given = _settings(options, (INPUT, RUN), self._held.fitted)
         settings = Settings().updated(given).input
-        pairs = LinkSource.of(links, _read_file, settings)
+        pairs = LinkSource.of(links, _read_file, settings, ENGINE)
         reader = partial(read, ENGINE, outputs=[self._held.version.store.root])
         comments = settings.comments if comments is None else comments
 
@@ -195,7 +195,7 @@ class CaseBase(Searcher):
         return trends(self._held.fitted, given, ENGINE.settings).result().whole().to_pandas()
 
     def _marked(self, pairs: Any, state: int) -> "CaseBase":
-        source = LinkSource.of(pairs, _read_file, Settings().input)
+        source = LinkSource.of(pairs, _read_file, Settings().input, ENGINE)
         return self._changed(lambda fitted: changes.mark(fitted, source.pairs(fitted.cases), state))
 
     def _changed(self, make: Callable[[Fitted], Change]) -> "CaseBase":

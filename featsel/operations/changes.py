@@ -14,7 +14,7 @@ from featsel.base.progress import log
 from featsel.base.settings import EngineSettings
 from featsel.documents.frames import arrow_table, is_table
 from featsel.documents.ids import ROW_NUMBER
-from featsel.documents.links import Pair, id_text
+from featsel.documents.links import PairTable, id_text
 from featsel.documents.values import plain_ids
 from featsel.engine.blocks import Blocks, LocalBlocks, union
 from featsel.formats.records import find_column, missing_column
@@ -31,7 +31,8 @@ from featsel.record.merging import Merged, merge
 from featsel.record.rules import ADD, ADDED, ANNOTATED, REPLACED, Writing
 from featsel.record.tickets import without_text
 from featsel.search.cases import Cases
-from featsel.search.links import CARRIED, DISTINCT, FORGOTTEN, SAME, Links
+from featsel.search.link_states import CARRIED, DISTINCT, FORGOTTEN, SAME, STANDING
+from featsel.search.links import Links
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ def add(
         if fitted.cases.labels and not reading.labels and change.counts[ADDED]:
             log.warning("The new cases have no labels: they can be retrieved, but do not vote")
     change = change.then(add_comments(engine, change.fitted, comments))
-    brought = mark(change.fitted, links_in_columns(reading) if reading else [], CARRIED)
-    marked = mark(brought.fitted, links.pairs(brought.fitted.cases) if links else [], SAME)
+    brought = mark(change.fitted, links_in_columns(reading) if reading else PairTable(), CARRIED)
+    marked = mark(brought.fitted, links.pairs(brought.fitted.cases) if links else PairTable(), SAME)
     count = [own.counts["links"] for own in (brought, marked) if own.counts]
     return change.then(Change(marked.fitted, {"links": sum(count)} if count else {}))
 
@@ -144,11 +145,11 @@ def with_tickets(
     if not (count := merged.count(*indexed, *unindexed)):
         return fitted
     tickets = merged.tickets(*indexed, *unindexed)
-    record, mentioned_before = fitted.record, list[Pair]()
+    record, mentioned_before = fitted.record, PairTable()
     if replaces_any := count > merged.count(ADDED) or ADDED not in indexed:
         found = record.find(keys_in(tickets))
         replaced = record.having(found)
-        mentioned_before = links_in_comments(replaced, fitted.roles) if replaced else []
+        mentioned_before = links_in_comments(replaced, fitted.roles) if replaced else PairTable()
         record = record.without(found)
     if len(barred := record.tombstones.keys):
         back = tickets.aggregate(
@@ -280,20 +281,23 @@ def erased(fitted: Fitted, engine: EngineSettings) -> Fitted:
     return replace(fitted, model=model, cases=cases, record=record)
 
 
-def mark(fitted: Fitted, pairs: list[Pair], state: int) -> Change:
-    """Put pairs in a state of `Links`. The count is of the pairs of which that changes what holds."""
-    before, revision = fitted.cases.links, fitted.record.revision + 1
-    links = before.with_pairs(pairs, state, fitted.cases.briefs, revision)
-    if state in (SAME, CARRIED) and links.waiting > before.waiting:
+def mark(fitted: Fitted, pairs: PairTable, state: int) -> Change:
+    """Put pairs in a state of `link_states`. The count is of the pairs of which that changes what holds."""
+    if not pairs:
+        return Change(fitted)
+    revision = fitted.record.revision + 1
+    links = fitted.cases.links.with_pairs(pairs, state, fitted.cases.briefs, revision)
+    before, after = fitted.cases.links.counts, links.counts
+    if state in (SAME, CARRIED) and after.waiting > before.waiting:
         log.warning(
             "%s links name an id that has not come yet, and wait for it",
-            f"{links.waiting - before.waiting:,}",
+            f"{after.waiting - before.waiting:,}",
         )
-    counts = {"links": abs(len(links.standing) - len(before.standing))}
+    counts = {"links": abs(after.in_state(*STANDING) - before.in_state(*STANDING))}
     if state in (DISTINCT, FORGOTTEN):
-        counts["distinct"] = abs(len(links.distinct) - len(before.distinct))
-    if links is before:
-        return Change(fitted, counts if pairs else {})
+        counts["distinct"] = abs(after.in_state(DISTINCT) - before.in_state(DISTINCT))
+    if links is fitted.cases.links:
+        return Change(fitted, counts)
     return Change(
         with_links(replace(fitted, record=replace(fitted.record, revision=revision)), links), counts
     )

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featsel.answers.answer import CLOSED, Case, address_of
-from featsel.documents.links import Pair, check_directed_count
+from featsel.documents.links import PairTable, pair_table
 from featsel.documents.mentions import TELLTALES, mentioned_ids
 from featsel.documents.roles import NO_COLUMN, Roles
 from featsel.engine.blocks import Blocks
@@ -12,19 +12,17 @@ from featsel.record.comments import decoded
 from featsel.text.dates import DAY, NO_TIME, moment_of, seconds_of
 
 
-def links_in_comments(tickets: Blocks[pa.Table], roles: Roles) -> list[Pair]:
+def links_in_comments(tickets: Blocks[pa.Table], roles: Roles) -> PairTable:
     """A comment counts if a member wrote it, or if its ticket was then closed."""
     if NO_COLUMN in roles.link_cols:
-        return []
+        return PairTable()
     url = roles.url
-    pairs = sorted(tickets.aggregate(lambda table: _pairs_in(table, url), "reading links in comments"))
-    check_directed_count(len(pairs))
-    return pairs
+    return PairTable.counted(tickets.map(lambda table: _pairs_in(table, url)))
 
 
-def _pairs_in(tickets: pa.Table, url: str | None) -> list[Pair]:
+def _pairs_in(tickets: pa.Table, url: str | None) -> pa.Table:
     if tickets["comments"].null_count == len(tickets):
-        return []
+        return pair_table([])
     tickets = tickets.filter(pc.match_substring_regex(tickets["comments"], TELLTALES))
     rows = tickets.select(["id", "comments", "state", "resolution", "address"]).to_pylist()
     pairs = []
@@ -38,4 +36,4 @@ def _pairs_in(tickets: pa.Table, url: str | None) -> list[Pair]:
             if comment.text and (comment.is_member or was_then_closed):
                 named = mentioned_ids(comment.text, ticket["address"] or address_of(url, ticket["id"]))
                 pairs += [(ticket["id"], other) for other in named]
-    return list(set(pairs))
+    return pair_table(sorted(set(pairs)))

@@ -22,7 +22,6 @@ from featsel.record.rules import ADDED, FIT, REPLACED, Writing
 from featsel.record.tickets import Shape
 from featsel.record.times import late_time
 from featsel.search.links import Links
-from featsel.store.models import read_links
 from featsel.store.versions import Store, Version
 from featsel.text.dates import NO_TIME, seconds_of
 
@@ -108,7 +107,7 @@ def _opened(engine: Engine, store: Store) -> Earlier:
         if (record := engine.open_record(version)) is None:
             raise
         log.warning("%s Its record is whole, and is taken over", str(error).partition(" Restore it")[0])
-        return Earlier(version.number, version, record, read_links(version))
+        return Earlier(version.number, version, record, engine.open_links(version))
     return Earlier(
         held.version.number, held.version, held.fitted.record, held.fitted.cases.links, held.fitted
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
@@ -20,8 +20,10 @@ from featsel.model.fitted import Fitted
 from featsel.model.model import Model
 from featsel.record.record import Record
 from featsel.search.cases import Cases
+from featsel.search.links import Links
 from featsel.search.segment import MOST_CASES
 from featsel.store import models
+from featsel.store.links import link_home, read_links
 from featsel.store.records import TicketsOpener, read_record
 from featsel.store.results import TABLE, Result, ResultPath
 from featsel.store.versions import Store, Version
@@ -103,9 +105,16 @@ class Engine(ABC):
         is_same = held and version.manifest.learnt in held.model.homes
         model = held.model if held and is_same else models.read_model(version)
         cases = self.open_cases(version, model, held.cases if held else None)
+        is_linked_alike = held and link_home(version) in held.cases.links.homes
+        cases = replace(
+            cases, links=held.cases.links if held and is_linked_alike else self.open_links(version)
+        )
         return models.read_fitted(
             version, model, cases, self.open_record(version, held.record if held else None)
         )
+
+    def open_links(self, version: Version) -> Links:
+        return read_links(version, self.settings)
 
     def open_record(self, version: Version, held: Record | None = None) -> Record | None:
         """None for a format that had none."""

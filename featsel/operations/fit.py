@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from featsel.base.progress import log
 from featsel.base.settings import Settings
+from featsel.documents.links import PairTable
 from featsel.documents.roles import Request, Roles
 from featsel.engine.blocks import Blocks
 from featsel.model import fitting
@@ -24,18 +25,19 @@ from featsel.operations.comment_links import links_in_comments
 from featsel.operations.earlier import STAYING, Earlier
 from featsel.operations.engines import Engine
 from featsel.operations.indexing import documents_in
-from featsel.operations.linking import LinkSource, known_pairs, links_in_columns
+from featsel.operations.linking import LinkSource
 from featsel.operations.opening import Held
 from featsel.operations.publishing import publish_over
 from featsel.operations.reading import Reading
-from featsel.operations.rebasing import taking_over
 from featsel.operations.refitting import Refit
 from featsel.operations.tallies import NO_TICKETS, note_stray_dates
 from featsel.operations.word_lists import WordLists
 from featsel.record.record import Record
 from featsel.record.rules import AHEAD, NEWER
 from featsel.record.tickets import Shape
-from featsel.search.links import CARRIED, EXPORTED, MENTIONED, REJECTED, SAME, Links
+from featsel.search.link_block import LinkCounts
+from featsel.search.link_states import CARRIED, EXPORTED, MENTIONED, REJECTED, SAME
+from featsel.search.links import Links
 from featsel.store.records import compressed
 from featsel.store.versions import Store
 from featsel.text.analysis import Analysis
@@ -78,8 +80,7 @@ class Fit:
             )
             fitted = replace(fitted, cases=replace(fitted.cases, added=0))
         note_stray_dates(tickets, fitted.cases)
-        pairs = [*links_in_columns(reading), *self.links.pairs(fitted.cases)]
-        links = Links().with_pairs(pairs, EXPORTED, fitted.cases.segments)
+        links = self._exported(self.links.with_those_of(reading, fitted.cases), fitted)
         return Change(self._with_links(fitted, links, plan, tickets), merged.counts)
 
     def of_record(self, refit: Refit, plan: Plan, rules: TextRules) -> Change:
@@ -90,10 +91,9 @@ class Fit:
             record, refit.tickets, refit.size, analysis, plan, refit.roles, refit.has_labels
         )
         assert self.earlier.links is not None
-        segments = fitted.cases.segments
-        links = Links().with_pairs(self.links.pairs(fitted.cases), EXPORTED, segments)
+        links = self._exported(self.links.pairs(fitted.cases), fitted)
         if self.links.given is None and self.links.keeps_earlier:
-            links = links.with_rows(self.earlier.links.in_state(EXPORTED), segments)
+            links = links.with_rows(self.earlier.links.in_state(EXPORTED), fitted.cases.segments)
         return Change(
             self._with_links(fitted, links, plan, refit.tickets), NO_TICKETS | {"kept": record.count}
         )
@@ -129,17 +129,22 @@ class Fit:
             model, replace(cases, kept=record.shape.kept), ready.result(), roles, stored_settings(self.given)
         )
 
+    def _exported(self, pairs: PairTable, fitted: Fitted) -> Links:
+        return Links(engine=self.settings.engine).with_pairs(pairs, EXPORTED, fitted.cases.segments)
+
     def _with_links(self, fitted: Fitted, links: Links, plan: Plan, tickets: Blocks[pa.Table]) -> Fitted:
         """With the fit's links and those that outlive it, and with all that is learnt from them."""
-        mentioned = known_pairs(links_in_comments(tickets, fitted.roles), fitted.cases)
-        links = links.with_pairs(mentioned, MENTIONED, fitted.cases.segments)
+        segments = fitted.cases.segments
+        links = links.with_known_mentions(links_in_comments(tickets, fitted.roles), segments)
         if (earlier := self.earlier.links) and self.earlier.remembered:
-            earlier = earlier if self.links.keeps_earlier else Links(earlier.in_state(*REJECTED))
-            links = taking_over(links, earlier, fitted)
+            if self.links.keeps_earlier:
+                links = links.taking_over(earlier, segments)
+            else:
+                links = links.with_rows(earlier.in_state(*REJECTED), segments)
         fitted = changes.with_links(fitted, links)
         cases, fields = fitted.cases, fitted.roles.field_cols
-        _note_links(cases.links, plan, fields)
-        can_judge = cases.is_timed or len(cases.links.joined)
+        _note_links(cases.links.counts, plan, fields)
+        can_judge = cases.is_timed or cases.links.counts.joined
         if plan.is_the_papers or not (can_judge and self.settings.retrieval.probability):
             return fitted
         return replace(fitted, model=with_decider(fitted.model, cases, fields, self.settings))
@@ -190,15 +195,15 @@ def fit_into(
         return publish_over(engine, store, change.fitted, earlier), change.counts
 
 
-def _note_links(links: Links, plan: Plan, fields: Sequence[str]) -> None:
-    count = len(links.joined)
-    if len(links.in_state(MENTIONED)):
+def _note_links(links: LinkCounts, plan: Plan, fields: Sequence[str]) -> None:
+    count = links.joined
+    if links.in_state(MENTIONED):
         sources = {
             "the export or `links`": (EXPORTED, CARRIED),
             "comments": (MENTIONED,),
             "people's marks": (SAME,),
         }
-        counts = {source: len(links.in_state(*states)) for source, states in sources.items()}
+        counts = {source: links.in_state(*states) for source, states in sources.items()}
         listed = ", ".join(f"{own:,} from {source}" for source, own in counts.items() if own)
         log.warning("Duplicate links: %s. `linkCols='none'` turns off those of comments and columns", listed)
     if links.waiting:

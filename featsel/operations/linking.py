@@ -6,62 +6,99 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from featsel.base.arrays import whole
+from featsel.base.errors import FeatselError
 from featsel.base.progress import log
 from featsel.base.settings import InputSettings
-from featsel.documents.link_tables import pairs_from_python, pairs_in_file
-from featsel.documents.links import Pair, spelling, spellings
+from featsel.documents.link_tables import Finder, pairs_from_python, pairs_in_file
+from featsel.documents.links import MOST_BYTES, Pair, PairTable, pairs_in_cells, spellings
 from featsel.documents.roles import NO_COLUMN
+from featsel.documents.values import as_text
+from featsel.formats.sources import find_source
+from featsel.operations.engines import Engine
 from featsel.operations.reading import Reading
+from featsel.operations.tables import TypedTable
 from featsel.operations.word_lists import FileReader
 from featsel.search.cases import Cases
-from featsel.search.links import cases_named
+from featsel.search.link_ends import cases_named
+from featsel.store.results import TABLE
 
 
 @dataclass(frozen=True)
 class LinkSource:
     """Which cells of a file are ids shows only beside the cases, so it is parsed once they are at hand."""
 
-    given: Any = None  # a file's bytes, a table or a list of pairs
+    given: Any = None  # a file's bytes, a table, a list of pairs, or the `PairTable` of a large table
     name: str = ""
     options: InputSettings = field(default_factory=InputSettings)
     keeps_earlier: bool = True
 
     @staticmethod
-    def of(links: Any, read: FileReader, options: InputSettings) -> "LinkSource":
-        """`links` is a path, a table of two columns, a list of pairs, or `none` to drop an earlier fit's
-        too.
-        """
+    def of(links: Any, read: FileReader, options: InputSettings, engine: Engine) -> "LinkSource":
+        """`links` is a path, a table of two columns, a list of pairs, or `none`, which drops earlier ones."""
         if not isinstance(links, str | os.PathLike):
             return LinkSource(list(links) if hasattr(links, "__next__") else links)
         if (path := os.fspath(links)) == NO_COLUMN:
             return LinkSource(keeps_earlier=False)
+        if table := _large_table(engine, path):
+            return LinkSource(_pairs_in(table), path)
         return LinkSource(read(path, "`links`"), path, options)
 
-    def pairs(self, cases: Cases) -> list[Pair]:
-        find = partial(_known_spellings, cases)
+    def pairs(self, cases: Cases) -> PairTable:
+        if isinstance(self.given, PairTable):
+            return self.given
+        return PairTable.of(self.listed(partial(_known_spellings, cases)))
+
+    def listed(self, find: Finder) -> list[Pair]:
+        """The same in this process."""
+        if isinstance(self.given, PairTable):
+            return self.given.listed()
         if self.name:
             return pairs_in_file(self.given, self.name, find, self.options)
         return [] if self.given is None else pairs_from_python(self.given, find)
 
-    def with_those_of(self, reading: Reading, cases: Cases) -> list[Pair]:
-        return [*links_in_columns(reading), *self.pairs(cases)]
+    def with_those_of(self, reading: Reading, cases: Cases) -> PairTable:
+        return links_in_columns(reading) + self.pairs(cases)
 
 
-def links_in_columns(reading: Reading) -> list[Pair]:
+def links_in_columns(reading: Reading) -> PairTable:
     columns = reading.columns
     if reading.links and not columns.options.link_cols:
         log.warning(
             "Using the %s duplicate links in %s. `linkCols='none'` turns that off",
             f"{len(reading.links):,}", " and ".join(columns.links),
         )  # fmt: skip
-    return list(reading.links)
+    return reading.links
 
 
-def known_pairs(pairs: list[Pair], cases: Cases) -> list[Pair]:
-    """Those that join two cases. A number in a comment may be that of a pull request, or of nothing."""
-    known = _known_spellings(cases, {spelling(name) for pair in pairs for name in pair}) if pairs else set()
-    return [pair for pair in pairs if known.issuperset(map(spelling, pair))]
+def _large_table(engine: Engine, path: str) -> TypedTable | None:
+    """A catalog's table, a folder of Parquet or ORC, or such a file that is too large for the driver."""
+    if path.startswith(TABLE):
+        return engine.catalog_table(path.removeprefix(TABLE), True)
+    if os.path.isfile(path) and os.path.getsize(path) <= MOST_BYTES:
+        return None
+    files, located = engine.locate(path)
+    entry = files.entry(located)
+    is_large = entry and (entry.is_folder or entry.size > MOST_BYTES)
+    source = find_source(files, located, "auto") if is_large else None
+    return engine.columnar_table(source, path) if source else None
+
+
+def _pairs_in(table: TypedTable) -> PairTable:
+    """Its cells are read as a column of links in the input is."""
+    if len(table.schema) != 2:
+        raise FeatselError(
+            f"{table.name} has {len(table.schema)} columns, and a table of links takes two: an id, and "
+            "the ids that it duplicates. Save only those."
+        )
+
+    def pairs(cells: pa.Table) -> pa.Table:
+        ids, others = (as_text(whole(column)).fill_null("") for column in cells.columns[:2])
+        return pairs_in_cells(pc.utf8_trim_whitespace(ids), others)
+
+    return PairTable.counted(table.read(table.schema.names, pairs))
 
 
 def _known_spellings(cases: Cases, wanted: set[str]) -> set[str]:

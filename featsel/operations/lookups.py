@@ -14,7 +14,7 @@ from featsel.base.arrays import NO_KEYS, mask_of, positions_in, row_sums, sorted
 from featsel.documents.links import spelling
 from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.model.fitted import Fitted
-from featsel.search.links import cases_named
+from featsel.search.link_ends import cases_named
 from featsel.search.named import NAMED
 from featsel.search.postings import rows_with_all
 from featsel.search.segment import Segment

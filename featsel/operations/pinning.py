@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from featsel.base.arrays import NO_KEYS, sorted_distinct
 from featsel.base.errors import FeatselError
 from featsel.base.progress import muted
+from featsel.documents.links import PairTable
 from featsel.engine.blocks import LocalBlocks
 from featsel.model import fitting
 from featsel.model.fitted import Fitted
@@ -110,11 +111,12 @@ def _learnt(visible: Fitted) -> Fitted:
 
 def _with_own_links(seen: Fitted, whole: Fitted, learns: bool) -> Fitted:
     """With the links and the marks between cases that may both be seen."""
-    pairs, ends = whole.cases.links.pairs, whole.cases.links.ends
+    pairs, ends = whole.cases.links.whole.pairs, whole.cases.links.whole.ends
     names = pc.filter(ends["id"], np.isin(ends["key"].to_numpy(), _keys(seen, (), passing=True))).unique()
     pairs = pairs.filter(pc.and_(pc.is_in(pairs["left"], names), pc.is_in(pairs["right"], names)))
-    cases = replace(seen.cases, links=Links().with_rows(pairs, seen.cases.segments))
-    if not (learns and (cases.is_timed or len(cases.links.joined))):
+    rows = PairTable(LocalBlocks([pairs]), len(pairs))
+    cases = replace(seen.cases, links=Links().with_rows(rows, seen.cases.segments))
+    if not (learns and (cases.is_timed or cases.links.counts.joined)):
         return replace(seen, cases=cases)
     return replace(
         seen,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from featsel.documents.cells import BOOKKEEPING, ID_FROM_TEXT, LINKS, dated_colu
 from featsel.documents.ids import find_repeats, last_of_each, numbered_copies
 from featsel.documents.kept import Kept
 from featsel.documents.labels import label_spellings, respelt, value_counts
-from featsel.documents.links import Pair, check_directed_count, pairs_in_cells
+from featsel.documents.links import PairTable, pairs_in_cells
 from featsel.documents.roles import Columns, Request, Roles, names_beside_documents
 from featsel.documents.values import is_filled
 from featsel.engine.blocks import Blocks, LocalBlocks
@@ -46,7 +46,7 @@ class Reading:
     account: Account
     dates: DateStyle
     labels: tuple[str, ...] = ()
-    links: Sequence[Pair] = ()
+    links: PairTable = field(default_factory=PairTable)
     cached: Blocks[pa.Table] | None = None
 
     @property
@@ -189,10 +189,10 @@ def _checked(
         )
         account.check(rows.name, columns)
         dates = account.dates.style(columns.options.date_order, usual_order, columns.options.zones)
-        facts, links = briefs.map(lambda brief: brief[1]), list[Pair]()
+        facts, links = briefs.map(lambda brief: brief[1]), PairTable()
         if account.used:
             tables, account = _with_unique_ids(rows, facts, account, dates, request.is_unordered)
-            links = _links_in(facts) if columns.links and not request.takes_all else []
+            links = _links_in(facts) if columns.links and not request.takes_all else links
         export = known_export(rows.names)
         changes = label_spellings(account.labels, known_labels)
         account.report(rows.name, columns, export.system if export else None, rows.ignored_files)
@@ -268,11 +268,8 @@ def _with_unique_ids(
     return tables, replace(account, used=account.used - repeats.extra_rows, skipped=skipped, labels=labels)
 
 
-def _links_in(facts: Blocks[pa.Table]) -> list[Pair]:
-    linked = facts.map(lambda table: table.filter(is_filled(table[LINKS])))
-    check_directed_count(linked.aggregate(len, "counting links"))
-    table = pa.concat_tables(linked.collect("reading links"))
-    return pairs_in_cells(table["id"].to_pylist(), table[LINKS].to_pylist())
+def _links_in(facts: Blocks[pa.Table]) -> PairTable:
+    return PairTable.counted(facts.map(lambda table: pairs_in_cells(table["id"], table[LINKS])))
 
 
 def _note_times(facts: Blocks[pa.Table], dates: DateStyle, request: Request) -> None:

@@ -71,7 +71,7 @@ def refitted_over(engine: Engine, fitted: Fitted, earlier: Earlier, settings: Se
     skipped = changes.keys_in(merged.tickets(SKIPPED)).collect("listing ids") if merged.count(SKIPPED) else []
     fitted = changes.without_tickets(fitted, np.concatenate([NO_KEYS, *skipped]), engine.settings)
     assert earlier.links is not None
-    fitted = changes.with_links(fitted, taking_over(fitted.cases.links, earlier.links, fitted))
+    fitted = changes.with_links(fitted, fitted.cases.links.taking_over(earlier.links, fitted.cases.segments))
     # The stage has learnt from texts that the folder had removed or replaced.
     is_tainted = merged.count(SKIPPED, NEWER)
     return Change(changes.erased(fitted, engine.settings) if is_tainted else fitted, merged.counts)
@@ -117,14 +117,6 @@ def copied_over(engine: Engine, fitted: Fitted, earlier: Earlier) -> Change:
     return Change(changes.erased(fitted, engine.settings) if must_erase else fitted, counts)
 
 
-def taking_over(links: Links, earlier: Links, fitted: Fitted) -> Links:
-    """A fit's own links, with the earlier ones that outlive a fit."""
-    links = links.with_rows(earlier.lasting(), fitted.cases.segments)
-    # A linked case that the export no longer has still holds its problem together.
-    gone = {*earlier.removed, *earlier.ends["id"].to_pylist()} - set(links.ends["id"].to_pylist())
-    return replace(links, removed=tuple(sorted(gone))) if gone else links
-
-
 def _with_marks(engine: Engine, fitted: Fitted, record: Record, links: Links, since: int) -> Fitted:
     """With the removals and the marks of pairs that were made in a folder since a revision."""
     revision = fitted.record.revision + 1
@@ -132,7 +124,7 @@ def _with_marks(engine: Engine, fitted: Fitted, record: Record, links: Links, si
     tombstones = fitted.record.tombstones.with_keys(removals.keys, removals.are_purged, revision)
     fitted = replace(fitted, record=replace(fitted.record, tombstones=tombstones, revision=revision))
     fitted = changes.without_tickets(fitted, removals.keys, engine.settings)
-    marks = with_columns(links.lasting(since), revision=revision)
+    marks = links.lasting(since).map(lambda pairs: with_columns(pairs, revision=revision))
     fitted = changes.with_links(fitted, fitted.cases.links.with_rows(marks, fitted.cases.briefs))
     return changes.tidied(fitted, engine.settings)
 

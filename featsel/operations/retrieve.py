@@ -152,7 +152,8 @@ def retrieve(
 
     Cases that the driver holds go to the queries, and nothing is shuffled.
     """
-    segments, rows = fitted.cases.segments, min(search.most_queries, engine.settings.block_documents)
+    segments = search.segments_of(fitted.cases)
+    rows = min(search.most_queries, engine.settings.block_documents)
     if count is not None:
         cases = fitted.cases.census.cases
         log.info("%s queries × %s cases = %s comparisons", *(f"{n:,}" for n in (count, cases, count * cases)))
@@ -165,12 +166,12 @@ def retrieve(
         tables = tables.map(lambda table: search.rows(table, own))
     elif count is None:
         raise FeatselError(
-            "A stream needs the cases on every executor, and they are over the budget. "
+            "A stream needs the cases and their links on every executor, and they are over the budget. "
             "Raise `engine.driver_budget_mb`, or call transform inside foreachBatch."
         )
     else:
         groups = query_groups(count, rows, segments, engine.settings)
-        tables = search.joined(_in_fixed_blocks(queries, groups, rows), segments, groups, engine.settings)
+        tables = search.joined(_in_fixed_blocks(queries, groups, rows), fitted.cases, groups, engine.settings)
     schema = pa.schema([*search.layout.schema, *_ORDER])
     names = search.layout.names
     return Result(tables.map(_with_order), schema, names, (*_ORDER.names, "query_id", "rank"), "searching")

@@ -62,7 +62,8 @@ def answers(held: Held, queries: Any, given: Mapping[str, Any], **options: Any) 
     else:
         tables = [texts_as_queries(queries, fitted, search)]
     tables = [table for table in tables if len(table["id"])]
-    segments, count = fitted.cases.segments.collect("searching"), sum(len(table["id"]) for table in tables)
+    segments = search.segments_of(fitted.cases).collect("searching")
+    count = sum(len(table["id"]) for table in tables)
     if count > _LEAST_QUERIES:
         # Two blocks for each core, so that none waits long for the last.
         blocks = 2 * workers if (workers := cores()) > 1 else 1
@@ -122,7 +123,7 @@ class Searcher:
         given |= {key: value for key, value in period.items() if value is not None}
         held = self._held
         fitted, search = held.fitted, held.search(given, explain=explain, shown=_ALL_DETAILS)
-        segments = fitted.cases.segments.collect("searching")
+        segments = search.segments_of(fitted.cases).collect("searching")
         return search.answers(texts_as_queries([text], fitted, search), segments)[0]
 
     def suggest(

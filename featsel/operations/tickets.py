@@ -14,7 +14,7 @@ from featsel.engine.blocks import LocalBlocks
 from featsel.model.fitted import Fitted
 from featsel.operations.refitting import why_no_text
 from featsel.record.comments import decoded
-from featsel.search.links import cases_named
+from featsel.search.link_ends import cases_named
 from featsel.search.segment import Segment
 from featsel.text.dates import NO_TIME, moment_of, seconds_of
 

@@ -153,22 +153,15 @@ def trends(fitted: Fitted, given: Mapping[str, Any], engine: EngineSettings) -> 
     newest = cases.dated().census.newest
     if settings.trends.hours and ("trends.hours" in given or "trends.days" not in given):
         return _bursting(fitted, filters, newest + 1 - round(3600 * settings.trends.hours), newest, engine)
-    starts, problems = (
-        newest + 1 - settings.trends.days * DAY * np.arange(PERIODS, 0, -1),
-        cases.links.problems,
-    )
+    starts = newest + 1 - settings.trends.days * DAY * np.arange(PERIODS, 0, -1)
 
-    def within(segment: Segment) -> _Topics:
-        return _topics(
-            segment.texts.where(
-                filters.passes(segment) & (segment.times >= starts[0]) & (segment.times <= newest)
-            ),
-            starts,
-            model,
-            problems,
-        )
+    def is_within(segment: Segment) -> np.ndarray:
+        return filters.passes(segment) & (segment.times >= starts[0]) & (segment.times <= newest)
 
-    topics = cases.segments.map(within).settled(engine, "finding topics")
+    recent = cases.segments.map(lambda segment: segment.texts.where(is_within(segment)))
+    carrying = cases.links.carried_by(recent, lambda texts: texts.keys, cases.census.cases)
+    topics = carrying.map(lambda pair: _topics(pair[0], starts, model, pair[1].problems))
+    topics = topics.settled(engine, "finding topics")
     try:
         totals = topics.aggregate(lambda own: np.bincount(own.periods, minlength=PERIODS), "counting cases")
         candidates = _candidates(topics, totals, groups_for(20 * totals.sum(), topics))
@@ -188,7 +181,7 @@ def cases_of(
             segment.is_live & (segment.times >= starts[0]) & (segment.times <= fitted.cases.census.newest)
         )
         topics = _topics(
-            segment.texts.where(is_within), np.array(starts), fitted.model, fitted.cases.links.problems
+            segment.texts.where(is_within), np.array(starts), fitted.model, fitted.cases.links.whole.problems
         )
         for keys, trend in zip(found, trends, strict=True):
             rows = topics.rows[(topics.keys == trend.key) & (topics.kinds == KINDS.index(trend.kind))]
@@ -225,14 +218,14 @@ def _topics(texts: Texts, starts: np.ndarray, model: Model, problems: Problems) 
         members(model.vocabulary.prefix(_MOST_FEATURES), texts.terms).tocoo(),
         texts.terms,
     )
-    nodes, keys = problems.nodes(texts.keys), terms.keys[terms.indices]
+    keys = terms.keys[terms.indices]
     linked, words = (
-        np.flatnonzero(nodes >= 0),
+        np.flatnonzero(positions_in(problems.keys, texts.keys) >= 0),
         np.flatnonzero(~are_serial(keys) & terms.are_own),
     )
     parts = [
         (themes.row, themes.col, themes.data),
-        (linked, nodes[linked], np.ones(len(linked))),
+        (linked, problems.first_keys(texts.keys[linked]), np.ones(len(linked))),
         (owners_of(terms.indptr)[words], keys[words], 1 + 9.0 * (terms.values[words, TITLE] > 0)),
     ]
     rows, keys, strengths = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -303,6 +296,7 @@ def _described(
     series, together, examples = topics.aggregate(lambda own: _details(own, candidates), "describing trends")
     cases = [[case for _, _, case in own] for own in examples.best]
     spelt, features = _spellings(model, cases), model.vocabulary.prefix(_MOST_FEATURES).described()
+    problem_ids = links.ids_of(np.array([own["key"] for own in candidates if KINDS[own["kind"]] == PROBLEM]))
     found: dict[int, Trend] = {}
     for at, own in enumerate(candidates):
         kind, key = KINDS[own["kind"]], own["key"]
@@ -314,7 +308,7 @@ def _described(
             name, words = words[0], words[:_WORDS]
         elif kind == PROBLEM:
             name, words = (
-                links.leaf_ids[links.problems.firsts[key]].as_py(),
+                problem_ids[key],
                 [cases[at][0]["title"] or cases[at][0]["excerpt"]],
             )
         elif key not in spelt:

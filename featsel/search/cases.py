@@ -105,6 +105,14 @@ class Cases:
         rows = sum(part.rows for part in self.parts)
         return union([part.live_briefs for part in self.parts], math.ceil(rows / _BRIEFS_IN_A_TASK))
 
+    @cached_property
+    def with_problems(self) -> Blocks[Segment]:
+        """The segments, each of which carries its cases' problems."""
+        paired = self.links.carried_by(
+            self.segments, lambda own: own.live_keys, self.census.cases, self.briefs
+        )
+        return paired.map(lambda pair: pair[0].carrying(pair[1]))
+
     @property
     def is_timed(self) -> bool:
         return self.census.timed > 0
@@ -186,7 +194,8 @@ class Cases:
             else replace(part, segments=part.segments.detached(engine, "keeping the cases"))
             for part in self.parts
         )
-        return replace(self, parts=tuple(parts))
+        links = self.links if self.links is earlier.links else self.links.detached()
+        return replace(self, parts=tuple(parts), links=links)
 
     def dated(self) -> "Cases":
         """With the present worked out again, once cases have come or gone."""

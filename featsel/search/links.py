@@ -1,319 +1,238 @@
-"""The duplicate links of a case base, and the pairs marked as distinct. They lie beside the segments."""
+"""The duplicate links of a case base, and the pairs marked as distinct: a table beside the segments.
 
-from collections.abc import Sequence
+Within the driver's budget the table is one block, which goes to every task that needs it. Past that it lies
+in the cluster, and is joined with the cases by their keys.
+"""
+
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
+from operator import itemgetter
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from featsel.base.arrays import id_keys, mask_of, sorted_distinct, whole, with_columns
-from featsel.documents.links import Pair, check_count, spelling, spellings
-from featsel.engine.blocks import Blocks
-from featsel.engine.sending import SentOnce
+from featsel.base.arrays import conformed, with_columns
+from featsel.base.settings import MAX_LINKS, EngineSettings
+from featsel.documents.links import PairTable, check_count
+from featsel.engine.blocks import Blocks, Cluster, LocalBlocks, union
+from featsel.engine.shuffles import Side, groups_for, joined, values_at
 from featsel.record.tombstones import Tombstones
-from featsel.search.originals import Originals
-from featsel.search.problems import Problems, pair_keys
-from featsel.search.segment import CASE_FACTS, Brief
-from featsel.search.stand_ins import stand_ins
+from featsel.search.carrying import Carried, carried_to
+from featsel.search.link_block import LEAVES, PAIRS, LinkBlock, LinkCounts, spellings_in
+from featsel.search.link_ends import ENDS, all_cases_named
+from featsel.search.link_groups import Revision, Step, Update
+from featsel.search.link_states import FORGOTTEN, MENTIONED
+from featsel.search.segment import Brief
 
-# The state of a pair. A fit takes the first afresh from its input, and the others outlive it.
-EXPORTED = 0
-SAME, UNLINKED, DISTINCT = 1, 2, 7  # a person linked it, took its link back, or said that it is not the same
-CARRIED = 3  # it came with an added ticket, or stands for links to a purged one
-STAND_IN = 4  # it holds a problem together while the case that joined it is away
-FORGOTTEN = 5  # a person took back one of REJECTED
-MENTIONED = 6  # a comment of the record makes it, for as long as that is there
-# A new state replaces a weaker one. What a person does replaces any.
-_STRENGTHS = {
-    FORGOTTEN: 0,
-    STAND_IN: 1,
-    MENTIONED: 2,
-    CARRIED: 3,
-    EXPORTED: 4,
-    SAME: 5,
-    UNLINKED: 5,
-    DISTINCT: 5,
-}
-REJECTED = (UNLINKED, DISTINCT)
-_BY_PEOPLE = (SAME, *REJECTED, FORGOTTEN)
+Item = TypeVar("Item")
+# In the driver's memory, a pair takes so many bytes with its cases and its problem.
+_BYTES_IN_A_PAIR = 500
+# Whatever the budget, a few pairs are not worth a job.
+_ALWAYS_HELD = 1_000
+_NOTHING: Blocks[pa.Table] = LocalBlocks([])
 
-PAIRS = pa.schema({"left": pa.string(), "right": pa.string(), "state": pa.int8(), "revision": pa.int64()})
-ENDS = pa.schema([("id", pa.string()), ("key", pa.int64()), *CASE_FACTS])
+
+def most_held(engine: EngineSettings, cluster: Cluster | None) -> float:
+    """How many pairs the driver may hold."""
+    return max(engine.budget_bytes // _BYTES_IN_A_PAIR, _ALWAYS_HELD) if cluster else math.inf
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """Links have no direction. One counts while both its cases are in, and until then it waits."""
+    """Each change gives these very links if it changes nothing."""
 
-    pairs: pa.Table = field(default_factory=PAIRS.empty_table)
-    ends: pa.Table = field(default_factory=ENDS.empty_table)  # the cases that the pairs name
-    removed: tuple[str, ...] = ()  # the ids of linked cases that have gone
+    blocks: Blocks[LinkBlock] = field(default_factory=lambda: LocalBlocks([LinkBlock()]))
+    size: int = 0  # of pairs, in any state
+    engine: EngineSettings = field(default_factory=EngineSettings)
+    made_by: Revision | None = None  # for blocks that are neither held nor stored
 
-    @cached_property
-    def joined(self) -> np.ndarray:
-        """The two rows of `ends` of each link that counts."""
-        ids = whole(self.ends["id"])
-        sides = [pc.index_in(self.standing[side], ids).fill_null(-1).to_numpy() for side in ("left", "right")]
-        rows = np.stack(sides, axis=1)
-        return rows[(rows >= 0).all(axis=1)]
+    @staticmethod
+    def of(block: LinkBlock, engine: EngineSettings) -> "Links":
+        return Links(LocalBlocks([block]), len(block.pairs), engine)
 
     @property
-    def waiting(self) -> int:
-        return len(self.standing) - len(self.joined)
+    def held(self) -> LinkBlock | None:
+        """All the links, if they are one block in this process."""
+        blocks = self.blocks
+        return blocks.items[0] if isinstance(blocks, LocalBlocks) and len(blocks.items) == 1 else None
 
     @cached_property
-    def standing(self) -> pa.Table:
-        """The pairs that are linked."""
-        return self.pairs.filter(pc.invert(_are_in(self.pairs, *REJECTED, FORGOTTEN)))
+    def whole(self) -> LinkBlock:
+        """All the links in this process, for a service or an evaluation."""
+        if self.held:
+            return self.held
+        check_count(self.size)
+        return LinkBlock.joined(self.blocks.collect("reading links"))
 
     @cached_property
-    def problems(self) -> Problems:
-        return Problems.of(self.ends, self.joined)
-
-    @cached_property
-    def leaf_ids(self) -> pa.ChunkedArray:
-        """Of the linked cases, in the order in which `problems` numbers them."""
-        return self.ends["id"].take(np.argsort(self.ends["key"].to_numpy()))
-
-    @cached_property
-    def originals(self) -> Originals:
-        return Originals.of(self.problems, self.ends)
-
-    def reports_with(self, key: int) -> list[str]:
-        """The ids of all the reports of a case's problem. None for a case that no link names."""
-        return self.leaf_ids.take(self.problems.members(key)).to_pylist()
-
-    @cached_property
-    def distinct(self) -> np.ndarray:
-        """The ascending `pair_keys` of the pairs that a person marked as not the same."""
-        return _pair_keys(self.in_state(DISTINCT))
-
-    @cached_property
-    def rejected(self) -> np.ndarray:
-        """The same with the pairs whose link was taken back. No backlog proposes any of them."""
-        return _pair_keys(self.in_state(*REJECTED))
+    def counts(self) -> LinkCounts:
+        return self.blocks.aggregate(LinkBlock.counts, "counting links")
 
     @cached_property
     def homes(self) -> set[str]:
-        """The stored files that hold these very links."""
+        """The stored files or folders that hold these very links."""
         return set()
 
-    def partners(self, name: str, distinct: bool = False) -> list[str]:
-        """The ids that a link joins to this one, or else those that a person has parted from it."""
-        pairs = self.in_state(*REJECTED) if distinct else self.standing
-        rights = pairs["right"].filter(pc.equal(pairs["left"], name))
-        lefts = pairs["left"].filter(pc.equal(pairs["right"], name))
-        return rights.to_pylist() + lefts.to_pylist()
+    def reports_with(self, key: int) -> list[str]:
+        """The ids of all the reports of a case's problem. None for a case that no link names."""
+        return self.blocks.aggregate(lambda block: block.reports_with(key), "reading a problem")
 
-    def lasting(self, since: int = -1) -> pa.Table:
+    def ids_of(self, keys: np.ndarray) -> dict[int, str]:
+        """Of some linked cases."""
+        return dict(self.blocks.aggregate(lambda block: block.ids_of(keys), "naming problems"))
+
+    def in_state(self, *states: int) -> PairTable:
+        return PairTable.counted(self.blocks.map(lambda block: block.in_state(*states)))
+
+    def lasting(self, since: int = -1) -> PairTable:
         """The pairs that outlive a fit, and have changed since a revision of the record."""
-        is_lasting = mask_of(_are_in(self.pairs, *_BY_PEOPLE, CARRIED))
-        return self.pairs.filter(pa.array(is_lasting & (self.pairs["revision"].to_numpy() > since)))
+        return PairTable.counted(self.blocks.map(lambda block: block.lasting(since)))
 
-    def in_state(self, *states: int) -> pa.Table:
-        return self.pairs.filter(_are_in(self.pairs, *states))
+    def with_leaves(self, tables: Blocks[pa.Table], column: str, count: int) -> Blocks[pa.Table]:
+        """That many rows, with the other columns of LEAVES for the case whose key is in a column."""
 
-    def with_pairs(
-        self, pairs: Sequence[Pair], state: int, briefs: Blocks[Brief], revision: int = 0
-    ) -> "Links":
+        def described(table: pa.Table, leaves: pa.Table) -> pa.Table:
+            keys = table[column].to_numpy()
+            alone = {"first": keys, "reports": 1, "is_repeat": False}
+            return with_columns(
+                table, **{name: values_at(leaves, "key", keys, name, alone[name]) for name in alone}
+            )
+
+        leaves = Side(self.blocks.map(lambda block: block.leaves), "key", LEAVES)
+        return joined(Side(tables, column), leaves, groups_for(count + 2 * self.size, tables), described)
+
+    def carried_by(
+        self,
+        items: Blocks[Item],
+        keys_of: Callable[[Item], np.ndarray],
+        count: int,
+        briefs: Blocks[Item] | None = None,
+    ) -> Blocks[tuple[Item, Carried]]:
+        """Each item with the problems of its cases, of which there are `count` in all.
+
+        `briefs` have the same keys as the items, and are quicker to read.
+        """
+        if self.held:
+            carried = self.held.carried
+            return items.map(lambda item: (item, carried))
+        keys = (briefs or items).map(keys_of)
+        return carried_to(items, keys_of, keys, count, self.blocks.map(lambda block: block.carried))
+
+    def with_pairs(self, pairs: PairTable, state: int, briefs: Blocks[Brief], revision: int = 0) -> "Links":
         """With those pairs in that state, and their cases looked for among those."""
-        return self.with_rows(_rows(pairs, state, revision), briefs)
+        return self.with_rows(_in_state(pairs, state, revision), briefs)
 
-    def with_rows(self, rows: pa.Table, briefs: Blocks[Brief]) -> "Links":
-        if not len(rows):
-            return self
-        return self._with_cases(cases_named(briefs, spellings(_names(rows))), rows)
+    def with_rows(self, rows: PairTable, briefs: Blocks[Brief]) -> "Links":
+        """The same for pairs that have their states and revisions."""
+        return self._updated(LinkBlock.with_rows, rows, briefs) if rows else self
 
-    def with_mentions(self, before: Sequence[Pair], now: Sequence[Pair], briefs: Blocks[Brief]) -> "Links":
+    def with_known_mentions(self, pairs: PairTable, briefs: Blocks[Brief]) -> "Links":
+        """With those that join two cases. A number in a comment may be a pull request's, or nothing's."""
+        return (
+            self._updated(LinkBlock.with_known_rows, _in_state(pairs, MENTIONED), briefs) if pairs else self
+        )
+
+    def with_mentions(self, before: PairTable, now: PairTable, briefs: Blocks[Brief]) -> "Links":
         """Once some tickets' comments, which named the first pairs, name the second."""
-        links = self
-        if gone := {frozenset(map(spelling, pair)) for pair in before} - {
-            frozenset(map(spelling, pair)) for pair in now
-        }:
-            stays = [
-                row["state"] != MENTIONED or frozenset(map(spelling, (row["left"], row["right"]))) not in gone
-                for row in self.pairs.to_pylist()
-            ]
-            pairs = self.pairs.filter(pa.array(stays, pa.bool_()))
-            links = self._followed_by(Links(pairs, _named_in(self.ends, pairs), self.removed))
-        return links.with_pairs(now, MENTIONED, briefs)
+        rows = _in_state(before, FORGOTTEN) + _in_state(now, MENTIONED)
+        return self._updated(LinkBlock.with_mentions, rows, briefs) if rows else self
+
+    def taking_over(self, earlier: "Links", briefs: Blocks[Brief]) -> "Links":
+        """A fit's own links, with the earlier ones that outlive a fit."""
+        if not earlier.size:
+            return self
+        names = earlier.blocks.map(lambda block: conformed(pa.table({"id": block.case_ids}), ENDS))
+        names = self._placed(names, earlier.size, briefs.cluster)
+        return self._updated(LinkBlock.taking_over, earlier.lasting(), briefs, names)
 
     def met_by(self, briefs: Blocks[Brief]) -> "Links":
         """Once new cases have come, which links may have been waiting for."""
-        if not len(self.pairs):
+        if not self.size:
             return self
-        return self._with_cases(cases_named(briefs, self._spellings), PAIRS.empty_table())
+        found = all_cases_named(
+            briefs, LocalBlocks([self.held.spellings]) if self.held else self._revision.spellings
+        )
+        found = found.settled(self._in_the_cluster, "finding linked cases")
+        if not found.aggregate(len, "finding linked cases"):
+            return self
+        return self._after(Step(LinkBlock.with_rows, cases=found), briefs.cluster)
 
     def without(self, keys: np.ndarray) -> "Links":
         """Once those cases are removed. Their links wait for them again."""
-        is_gone = np.isin(self.ends["key"].to_numpy(), keys)
-        if not is_gone.any():
-            return self
-        removed = tuple(sorted({*self.removed, *self.ends["id"].filter(is_gone).to_pylist()}))
-        return self._followed_by(replace(self, ends=self.ends.filter(~is_gone), removed=removed))
+        return self._each(lambda block: block.without(keys))
 
     def held_together(self, tombstones: Tombstones, revision: int, purges: bool = False) -> "Links":
-        """Keep the reports of a removed case one problem, and leave no trace of a purged id.
+        """Keep the reports of a removed case one problem, and leave no trace of a purged id."""
+        return self._each(lambda block: block.held_together(tombstones, revision, purges))
 
-        With `purges`, none is left of any case that has gone.
-        """
-        is_stand_in = mask_of(_are_in(self.pairs, STAND_IN))
-        if not (len(tombstones) or self.removed or is_stand_in.any()):
+    def in_blocks(self) -> Blocks[LinkBlock]:
+        """In blocks that each fit a task, to be stored."""
+        return self._revision.outcomes(self.engine).map(itemgetter(0)) if self.held else self.blocks
+
+    def detached(self) -> "Links":
+        """Cut off from the files and the input that they were read from."""
+        if self.held:
             return self
-        absent = self._names.filter(pc.invert(pc.is_in(self._names, whole(self.ends["id"])))).to_pylist()
-        keys = id_keys(absent) if len(tombstones) else np.zeros(len(absent), np.int64)
-        gone = set(compress(absent, np.isin(keys, tombstones.keys)))
-        gone |= set(self.removed).intersection(absent)
-        purged = gone if purges else set(compress(absent, np.isin(keys, tombstones.purged)))
-        if not (gone or is_stand_in.any()):
-            return self
-        real = replace(self, pairs=self.pairs.filter(pa.array(~is_stand_in)))
-        lasting = _rows(stand_ins(real.standing, purged, self.ends), CARRIED, revision)
-        passing = _rows(stand_ins(real.standing, gone, self.ends) if gone != purged else [], STAND_IN, 0)
-        erased = pa.array(sorted(purged), pa.string())
-        is_erased = pc.or_(pc.is_in(real.pairs["left"], erased), pc.is_in(real.pairs["right"], erased))
-        pairs = _overlaid(real.pairs.filter(pc.invert(is_erased)), pa.concat_tables([lasting, passing]))
-        removed = tuple(sorted(gone - purged))
-        if pairs.equals(self.pairs) and removed == self.removed:
-            return self
-        return self._followed_by(Links(pairs, _named_in(self.ends, pairs), removed))
+        return Links(self.blocks.detached(self._in_the_cluster, "keeping links"), self.size, self.engine)
+
+    @property
+    def _revision(self) -> Revision:
+        return self.made_by or Revision(self.blocks, self.size)
 
     @cached_property
-    def _names(self) -> pa.Array:
-        return _names(self.pairs)
+    def _in_the_cluster(self) -> EngineSettings:
+        """Links take far more room on the driver than their bytes, so `settled` must not bring them there."""
+        return replace(self.engine, driver_budget_mb=0)
 
-    @cached_property
-    def _spellings(self) -> pa.Array:
-        return spellings(self._names)
+    def _placed(self, tables: Blocks[pa.Table], pairs: int, cluster: Cluster | None) -> Blocks[pa.Table]:
+        """Tables about that many pairs: on the driver if it may hold them, and else in the cluster."""
+        if pairs <= most_held(self.engine, cluster):
+            return LocalBlocks(tables.collect("reading links"))
+        if cluster and isinstance(tables, LocalBlocks):
+            return cluster.spread(tables.items)
+        return tables.settled(self._in_the_cluster, "reading links")
 
-    def _with_cases(self, found: pa.Table, rows: pa.Table) -> "Links":
-        """With more rows, and with each name spelt as its case, which may just have been found, spells it."""
-        if not (len(found) or len(rows)):
+    def _updated(
+        self, update: Update, rows: PairTable, briefs: Blocks[Brief], names: Blocks[pa.Table] = _NOTHING
+    ) -> "Links":
+        """`update` gets the rows, the cases that they name, and any other `names` as ENDS."""
+        rows = replace(rows, tables=self._placed(rows.tables, len(rows), briefs.cluster))
+        found = all_cases_named(briefs, rows.tables.map(spellings_in)) if rows else _NOTHING
+        return self._after(Step(update, rows, union([found, names])), briefs.cluster)
+
+    def _after(self, step: Step, cluster: Cluster | None) -> "Links":
+        most = most_held(self.engine, cluster)
+        # Past the limit on a problem's size, only dealing the links shows how large each is.
+        stays_held = not step.pairs or self.size + len(step.pairs) <= min(most, MAX_LINKS - 1)
+        if self.held and stays_held and isinstance(step.cases, LocalBlocks):
+            pairs = pa.concat_tables([PAIRS.empty_table(), *step.pairs.tables.collect("reading links")])
+            cases = pa.concat_tables([ENDS.empty_table(), *step.cases.items])
+            return self._each(lambda block: step.update(block, pairs, cases))
+        start = Revision(cluster.spread([self.held]), self.size) if cluster and self.held else self._revision
+        revision = start.then(step)
+        outcomes = revision.outcomes(self._in_the_cluster).settled(self._in_the_cluster, "linking cases")
+        size, changes = outcomes.aggregate(lambda own: (len(own[0].pairs), int(own[1])), "counting links")
+        if not changes:
             return self
-        found_ids = whole(found["id"])
-        ends = pa.concat_tables([self.ends.filter(pc.invert(pc.is_in(self.ends["id"], found_ids))), found])
-        is_end = pc.is_in(self._names, whole(ends["id"]))
-        misspelt = self._names.filter(pc.and_not(pc.is_in(self._spellings, spellings(found_ids)), is_end))
-        is_misspelt = pc.or_(*(pc.is_in(self.pairs[side], misspelt) for side in ("left", "right")))
-        rows = pa.concat_tables([self.pairs.filter(is_misspelt), rows])
-        # A name that waits keeps its first spelling.
-        known = self._names.filter(pc.is_in(self._spellings, spellings(_names(rows)))).to_pylist()
-        named_ends = ends["id"].filter(pc.is_in(ends["id"], _names(rows)))
-        cases = {*found_ids.to_pylist(), *named_ends.to_pylist()}
-        pairs = _overlaid(self.pairs.filter(pc.invert(is_misspelt)), _respelt(rows, cases, known))
-        check_count(len(pairs))
-        ends = _named_in(ends, pairs)
-        if pairs.equals(self.pairs) and ends.equals(self.ends):
+        blocks = outcomes.map(itemgetter(0))
+        if size <= most:
+            return Links.of(LinkBlock.joined(blocks.collect("reading links")), self.engine)
+        return Links(blocks, size, self.engine, revision)
+
+    def _each(self, change: Callable[[LinkBlock], LinkBlock]) -> "Links":
+        """For a change that joins no two blocks."""
+        if self.held:
+            changed = change(self.held)
+            return self if changed is self.held else Links.of(changed, self.engine)
+        if not self.blocks.aggregate(lambda block: int(change(block) is not block), "checking links"):
             return self
-        return self._followed_by(
-            Links(pairs, ends, tuple(name for name in self.removed if name not in cases))
-        )
-
-    def _followed_by(self, changed: "Links") -> "Links":
-        """The changed links, whose problems are grown again only where they differ from these."""
-        if "problems" in vars(self):
-            vars(changed)["problems"] = self.problems.regrown(changed.ends, changed.joined)
-        return changed
+        blocks = self.blocks.map(change).settled(self._in_the_cluster, "changing links")
+        size = blocks.aggregate(lambda block: len(block.pairs), "counting links")
+        return Links(blocks, size, self.engine, self._revision.then(Step(lambda block, *_: change(block))))
 
 
-@dataclass(frozen=True)
-class _Wanted(SentOnce):
-    spellings: pa.Array
-
-
-def cases_named(briefs: Blocks[Brief], wanted: pa.Array) -> pa.Table:
-    """The id, key and facts of each live case whose id has one of those `spellings`."""
-    sent = _Wanted(whole(wanted))
-
-    def named(brief: Brief) -> list[pa.Table]:
-        if "id spellings" not in brief.content_memo:
-            brief.content_memo["id spellings"] = spellings(brief.table["id"])
-        own, among = brief.content_memo["id spellings"], sent.spellings
-        if len(own) < len(among):  # a hash table of the fewer is made sooner
-            among = among.filter(pc.is_in(among, own))
-        return [brief.columns(ENDS, np.flatnonzero(mask_of(pc.is_in(own, among)) & brief.is_live))]
-
-    return pa.concat_tables(briefs.aggregate(named, "finding linked cases"))
-
-
-def _pair_keys(pairs: pa.Table) -> np.ndarray:
-    return sorted_distinct(pair_keys(*(id_keys(pairs[side].to_pylist()) for side in ("left", "right"))))
-
-
-def _rows(pairs: Sequence[Pair], state: int, revision: int) -> pa.Table:
-    lefts, rights = ([pair[side] for pair in pairs] for side in (0, 1))
-    return pa.table([lefts, rights, [state] * len(pairs), [revision] * len(pairs)], schema=PAIRS)
-
-
-def _respelt(rows: pa.Table, cases: set[str], waiting: Sequence[str]) -> pa.Table:
-    """Each pair in the order of its names, which are spelt as their cases' are. None names one case twice."""
-    usual = {spelling(name): name for name in [*sorted(waiting, reverse=True), *sorted(cases, reverse=True)]}
-
-    def spelt(name: str) -> str:
-        return name if name in cases else usual.setdefault(spelling(name), name)
-
-    pairs = [
-        sorted(map(spelt, pair))
-        for pair in zip(rows["left"].to_pylist(), rows["right"].to_pylist(), strict=True)
-    ]
-    lefts, rights = (pa.array([pair[side] for pair in pairs], pa.string()) for side in (0, 1))
-    return with_columns(rows, left=lefts, right=rights).filter(pc.not_equal(lefts, rights))
-
-
-def _overlaid(pairs: pa.Table, rows: pa.Table) -> pa.Table:
-    """The pairs with new rows laid over them, in order. Only the pairs that those name are looked at."""
-    if not len(rows):
-        return pairs
-    rows = _without_repeats(rows)
-    names = whole(_joined_names(rows))
-    is_named = pc.is_in(_joined_names(pairs), names)
-    # Python looks only at the rows that have a rival.
-    numbers = pc.dictionary_encode(names).indices.to_numpy()
-    has_rival = (np.bincount(numbers)[numbers] > 1) | mask_of(pc.is_in(names, whole(_joined_names(pairs))))
-    merged = {(row["left"], row["right"]): row for row in pairs.filter(is_named).to_pylist()}
-    for row in rows.filter(pa.array(has_rival)).to_pylist():
-        old = merged.setdefault((row["left"], row["right"]), row)
-        is_stronger = _STRENGTHS[row["state"]] > _STRENGTHS[old["state"]]
-        is_marked = row["state"] in _BY_PEOPLE and row["state"] != old["state"]
-        # Only a rejection can be forgotten, and a pair that is distinct has no link to take back.
-        is_void = (row["state"] == FORGOTTEN and old["state"] not in REJECTED) or (
-            row["state"],
-            old["state"],
-        ) == (UNLINKED, DISTINCT)
-        if is_stronger or (is_marked and not is_void):
-            merged[row["left"], row["right"]] = row
-    both = pa.concat_tables(
-        [
-            pairs.filter(pc.invert(is_named)),
-            rows.filter(pa.array(~has_rival)),
-            pa.Table.from_pylist(list(merged.values()), PAIRS),
-        ]
-    )
-    return both.sort_by([("left", "ascending"), ("right", "ascending")]).combine_chunks()
-
-
-def _without_repeats(rows: pa.Table) -> pa.Table:
-    """Where all say the same of their pairs, the first row of each will do."""
-    if len(rows["state"].unique()) > 1:
-        return rows
-    numbers = pc.dictionary_encode(whole(_joined_names(rows))).indices.to_numpy()
-    return rows.take(np.unique(numbers, return_index=True)[1])
-
-
-def _named_in(ends: pa.Table, pairs: pa.Table) -> pa.Table:
-    return ends.filter(pc.is_in(ends["id"], _names(pairs))).sort_by("id").combine_chunks()
-
-
-def _are_in(pairs: pa.Table, *states: int) -> pa.ChunkedArray:
-    return pc.is_in(pairs["state"], pa.array(states, pa.int8()))
-
-
-def _joined_names(pairs: pa.Table) -> pa.ChunkedArray:
-    return pc.binary_join_element_wise(pairs["left"], pairs["right"], "\0")
-
-
-def _names(pairs: pa.Table) -> pa.Array:
-    return pa.concat_arrays([whole(pairs["left"]), whole(pairs["right"])]).unique()
+def _in_state(pairs: PairTable, state: int, revision: int = 0) -> PairTable:
+    return pairs.map(lambda table: conformed(with_columns(table, state=state, revision=revision), PAIRS))

@@ -1,47 +1,40 @@
-"""What an answer says of a case's problem: its first report, how many it has had, and when the last."""
+"""The first report of each problem, which an answer names."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from featsel.base.arrays import positions_in, sorted_distinct
 from featsel.engine.sending import SentOnce
-from featsel.search.problems import Problems
-from featsel.search.segment import CASE_FACTS
-
-FACTS = ("id", *CASE_FACTS.names)
-
-
-class Problem(NamedTuple):
-    first: dict[str, Any]  # the FACTS of its first report
-    reports: int
-    last_time: int
+from featsel.search.link_ends import ENDS
 
 
 @dataclass(frozen=True, eq=False)
 class Originals(SentOnce):
-    """For each node of `Problems` that has several reports. The leaves come before those."""
-
-    leaves: int
-    firsts: pa.Table
-    rows: np.ndarray  # in `firsts`
-    sizes: np.ndarray
-    last_times: np.ndarray
+    cases: pa.Table = field(default_factory=ENDS.empty_table)  # in the order of their keys
 
     @staticmethod
-    def of(problems: Problems, cases: pa.Table) -> "Originals":
-        """`cases` are the linked ones, in any order."""
-        count = len(cases)
-        firsts, rows = np.unique(problems.firsts[count:], return_inverse=True)
-        table = cases.select(FACTS).take(np.argsort(cases["key"].to_numpy())[firsts])
-        return Originals(count, table, rows, problems.sizes[count:], problems.last_times[count:])
+    def joined(parts: Sequence["Originals"]) -> "Originals":
+        cases = pa.concat_tables([ENDS.empty_table(), *(part.cases for part in parts)])
+        _, rows = np.unique(cases["key"].to_numpy(), return_index=True)
+        return Originals(cases.take(rows))
 
-    def problem_at(self, node: int | None) -> Problem | None:
-        """None for a case that stands alone."""
-        if node is None or node < self.leaves:
-            return None
-        at = node - self.leaves
-        row = int(self.rows[at])
-        first = {name: column[row].as_py() for name, column in zip(FACTS, self.firsts.columns, strict=True)}
-        return Problem(first, int(self.sizes[at]), int(self.last_times[at]))
+    def only(self, keys: np.ndarray) -> "Originals":
+        rows = positions_in(self._keys, sorted_distinct(keys))
+        return Originals(self.cases.take(rows[rows >= 0]))
+
+    def facts_of(self, key: int) -> dict[str, Any]:
+        row = int(self._keys.searchsorted(key))
+        return {name: column[row].as_py() for name, column in self._columns.items()}
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return self.cases["key"].to_numpy()
+
+    @cached_property
+    def _columns(self) -> dict[str, pa.ChunkedArray]:
+        return {name: self.cases[name] for name in ENDS.names if name != "key"}

@@ -6,21 +6,30 @@ ancestor from before that moment.
 """
 
 from array import array
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import mix, positions_in, sorted_distinct
+from featsel.base.arrays import NO_KEYS, mix, offsets_of, positions_in, sorted_distinct, spans
+from featsel.base.compiled import Kernel
 from featsel.documents.ids import natural_key
 from featsel.engine.sending import SentOnce
 from featsel.text.dates import NO_TIME
 
 NEVER = np.iinfo(np.int64).max
+# What a query knows of a case's problem: its first report's key, its number of reports, the last one's time
+# if there are several, and whether a person told the query and the case apart. The last column is for
+# learning alone: the first report by all the links, later ones too.
+FIRST, REPORTS, LAST, IS_DISTINCT, FINAL_FIRST, _KNOWN = range(6)
+_OF_NODES = ("known_at", "sizes", "firsts", "last_times")
 
 
 def arrivals(keys: np.ndarray, times: np.ndarray, is_timed: bool) -> np.ndarray:
-    """When each case arrived. Where none has a time, any order will do to learn by, so its key gives one."""
+    """When each case arrived. Without times any order will do to learn by, so its key gives a late one."""
     return times if is_timed else (keys >> 2) + 2**61
 
 
@@ -34,22 +43,21 @@ class Problems(SentOnce):
     """Nodes are numbered from the leaves, which are the linked cases in the order of their keys."""
 
     keys: np.ndarray
-    jumps: tuple[np.ndarray, ...]  # each node's ancestor 1, 2, 4, ... steps up, or its root
+    parents: np.ndarray  # a root is its own
     known_at: np.ndarray  # for a leaf, its own arrival
     sizes: np.ndarray
-    firsts: np.ndarray  # the leaf of the earliest case
+    firsts: np.ndarray  # the key of the earliest case
     last_times: np.ndarray
     repeats: np.ndarray  # the ascending keys of the cases that are linked to an earlier one
-    links: np.ndarray  # the two keys of each link
+    links: np.ndarray = field(default_factory=lambda: NO_KEYS.reshape(0, 2))  # their keys, for `regrown`
 
     @staticmethod
-    def of(cases: pa.Table, links: np.ndarray, is_timed: bool | None = None) -> "Problems":
+    def of(cases: pa.Table, links: np.ndarray) -> "Problems":
         """`cases` have an id, a key and a time, and each link is two of their rows."""
         by_key = np.argsort(cases["key"].to_numpy())
         cases, links = cases.select(["id", "key", "time"]).take(by_key), np.argsort(by_key)[links]
-        keys, times = cases["key"].to_numpy(), cases["time"].to_numpy()
-        arrived = arrivals(keys, times, _has_any(times) if is_timed is None else is_timed)
-        arrived = np.where(arrived == NO_TIME, NEVER - 1, arrived)
+        keys, times = np.array(cases["key"].to_numpy()), cases["time"].to_numpy()
+        arrived = np.where(times == NO_TIME, arrivals(keys, times, is_timed=False), times)
         ages = _ranks_by_age(times, cases["id"])
         tree = _Tree(arrived, times, ages)
         in_turn = links[np.argsort(arrived[links].max(axis=1), kind="stable")]
@@ -59,21 +67,48 @@ class Problems(SentOnce):
         later = np.where(turns[links[:, 0]] >= turns[links[:, 1]], links[:, 0], links[:, 1])
         return Problems(
             keys,
-            _jumps(tree.parents),
+            parents=np.array(tree.parents, np.int64),
             known_at=np.array(tree.known_at, np.int64),
             sizes=np.array(tree.sizes, np.int64),
-            firsts=np.array(tree.firsts, np.int64),
+            firsts=keys[np.array(tree.firsts, np.int64)],
             last_times=np.array(tree.last_times, np.int64),
             repeats=sorted_distinct(keys[later]),
             links=keys[links],
         )
 
+    @staticmethod
+    def joined(parts: Sequence["Problems"]) -> "Problems":
+        """Trees that have no case in common, numbered as one forest."""
+
+        def end_to_end(name: str) -> np.ndarray:
+            return np.concatenate([NO_KEYS, *(getattr(part, name) for part in parts)])
+
+        starts = offsets_of(np.array([len(part.sizes) for part in parts], np.int64))
+        leaves = spans(starts[:-1], np.array([len(part.keys) for part in parts], np.int64))
+        is_leaf = np.zeros(starts[-1], bool)
+        is_leaf[leaves] = True
+        by_key = np.argsort(end_to_end("keys"))
+        order = np.concatenate([leaves[by_key], np.flatnonzero(~is_leaf)])
+        parents = end_to_end("parents") + starts[:-1].repeat(np.diff(starts))
+        return Problems(
+            end_to_end("keys")[by_key],
+            parents=np.argsort(order)[parents[order]],
+            repeats=np.sort(end_to_end("repeats")),
+            **{name: end_to_end(name)[order] for name in _OF_NODES},
+        )
+
+    def only(self, keys: np.ndarray) -> "Problems":
+        """The leaves of those of some cases that are linked, and all the nodes above them."""
+        leaves = positions_in(self.keys, sorted_distinct(keys))
+        nodes = leaves[leaves >= 0]
+        for jump in self._jumps:
+            nodes = sorted_distinct(nodes, jump[nodes])
+        return self._take(nodes)
+
     def regrown(self, cases: pa.Table, links: np.ndarray) -> "Problems":
         """What `of` would give, by growing only the problems in which a case or a link has changed."""
         keys, times = cases["key"].to_numpy(), cases["time"].to_numpy()
         leaves = len(self.keys)
-        if _has_any(times) != _has_any(self.last_times[:leaves]):
-            return Problems.of(cases, links)
         old_links, new_links = pair_keys(*self.links.T), pair_keys(*keys[links].T)
         places = positions_in(self.keys, keys)
         is_unchanged = np.zeros(leaves, bool)
@@ -82,66 +117,54 @@ class Problems(SentOnce):
             [self.links[~np.isin(old_links, new_links)], keys[links][~np.isin(new_links, old_links)]]
         )
         is_unchanged &= ~np.isin(self.keys, relinked)
-        roots = self.jumps[-1]
-        stays = ~np.isin(roots, roots[:leaves][~is_unchanged])
+        stays = ~np.isin(self._roots, self._roots[:leaves][~is_unchanged])
         is_regrown = ~np.append(stays[:leaves], False)[places]
         own_links = (np.cumsum(is_regrown) - 1)[links[is_regrown[links[:, 0]]]]
-        grown = Problems.of(cases.filter(pa.array(is_regrown)), own_links, _has_any(times))
-        return self._beside(stays, grown, keys[links])
-
-    def _beside(self, stays: np.ndarray, grown: "Problems", links: np.ndarray) -> "Problems":
-        """The nodes that stay and those of other problems, numbered as one forest."""
-        sides = (self, stays), (grown, np.ones(len(grown.sizes), bool))
-        is_leaf = np.concatenate([np.arange(len(side.sizes)) < len(side.keys) for side, _ in sides])
-        is_kept = np.concatenate([kept for _, kept in sides])
-        all_keys = np.concatenate([self.keys, grown.keys])
-        by_key = np.flatnonzero(is_kept[is_leaf])
-        by_key = by_key[np.argsort(all_keys[by_key])]
-        order = np.concatenate([np.flatnonzero(is_leaf)[by_key], np.flatnonzero(is_kept & ~is_leaf)])
-        numbers = np.zeros(len(is_kept), np.int64)
-        numbers[order] = np.arange(len(order))
-        offset = len(self.sizes)
-        return Problems(
-            all_keys[by_key],
-            _jumps(numbers[np.concatenate([self.jumps[0], grown.jumps[0] + offset])[order]]),
-            known_at=np.concatenate([self.known_at, grown.known_at])[order],
-            sizes=np.concatenate([self.sizes, grown.sizes])[order],
-            firsts=numbers[np.concatenate([self.firsts, grown.firsts + offset])[order]],
-            last_times=np.concatenate([self.last_times, grown.last_times])[order],
-            repeats=sorted_distinct(
-                np.intersect1d(self.repeats, self.keys[stays[: len(self.keys)]]), grown.repeats
-            ),
-            links=links,
-        )
+        grown = Problems.of(cases.filter(pa.array(is_regrown)), own_links)
+        return replace(Problems.joined([self._take(np.flatnonzero(stays)), grown]), links=keys[links])
 
     def members(self, key: int) -> np.ndarray:
-        """The leaves of all the reports of a case's problem. None for a case that no link names."""
-        roots = self.jumps[-1][: len(self.keys)]
-        return np.flatnonzero(roots == self.nodes(np.array([key]))[0])
+        """The keys of all the reports of a linked case's problem."""
+        roots = self._roots[: len(self.keys)]
+        return self.keys[roots == roots[self.keys.searchsorted(key)]]
 
-    def nodes(self, keys: np.ndarray, moments: np.ndarray | int = NEVER) -> np.ndarray:
-        """The problem of each case just before each moment, or -1 for a case that no link names."""
-        leaves = positions_in(self.keys, keys)
-        linked = (leaves >= 0).nonzero()[0]
-        if np.min(moments, initial=NEVER) == NEVER:
-            leaves[linked] = self.jumps[-1][leaves[linked]]
-            return leaves
-        nodes, moments = leaves[linked], np.broadcast_to(moments, leaves.shape)[linked]
-        for jump in reversed(self.jumps):
-            nodes = np.where(self.known_at[jump[nodes]] < moments, jump[nodes], nodes)
-        leaves[linked] = nodes
-        return leaves
-
-    def first_keys(self, keys: np.ndarray, moments: np.ndarray | int = NEVER) -> np.ndarray:
+    def first_keys(self, keys: np.ndarray) -> np.ndarray:
         """The key of the first case of each case's problem, which is its own if it stands alone."""
-        nodes = self.nodes(keys, moments)
-        return np.where(nodes >= 0, np.r_[self.keys[self.firsts], 0][nodes], keys)
-
-    def moments_of(self, keys: np.ndarray, latest: np.ndarray) -> np.ndarray:
-        """Up to when some queries know of links. A query's own arrive with it, and so are never known."""
         leaves = positions_in(self.keys, keys)
-        own = np.where(leaves >= 0, self.known_at[leaves], NEVER) if len(self.keys) else NEVER
-        return np.where(latest == NO_TIME, NEVER, np.minimum(latest, own))
+        return np.where(leaves >= 0, self.firsts[self._roots[leaves]], keys) if len(self.keys) else keys
+
+    def describe(self, keys: np.ndarray, moments: np.ndarray, known: np.ndarray) -> None:
+        """Put into the linked cases' rows of `known` what their problems were just before each moment."""
+        if len(self.keys):
+            jumps = self._roots[None] if moments.min(initial=NEVER) == NEVER else self._jumps
+            nodes = self.known_at, self.sizes, self.firsts, self.last_times
+            _describe.suiting(30 * len(keys))(self.keys, jumps, *nodes, keys, moments, known)
+
+    def _take(self, nodes: np.ndarray) -> "Problems":
+        """Some ascending nodes, among which are their parents."""
+        keys = self.keys[nodes[nodes < len(self.keys)]]
+        return Problems(
+            keys,
+            parents=nodes.searchsorted(self.parents[nodes]),
+            repeats=keys[positions_in(self.repeats, keys) >= 0],
+            **{name: getattr(self, name)[nodes] for name in _OF_NODES},
+        )
+
+    @cached_property
+    def _jumps(self) -> np.ndarray:
+        return np.array(list(_ancestors(self.parents)))
+
+    @cached_property
+    def _roots(self) -> np.ndarray:
+        return deque(_ancestors(self.parents), maxlen=1).pop()
+
+
+def standing_alone(keys: np.ndarray) -> np.ndarray:
+    """What is known of the problems of cases that no link names."""
+    known = np.zeros((len(keys), _KNOWN), np.int64)
+    known[:, FIRST] = known[:, FINAL_FIRST] = keys
+    known[:, REPORTS] = 1
+    return known
 
 
 class _Tree:
@@ -186,12 +209,24 @@ def _numbers(values: np.ndarray) -> array:
     return array("q", values.astype(np.int64).tobytes())
 
 
-def _has_any(times: np.ndarray) -> bool:
-    return bool((times != NO_TIME).any())
+def _ancestors(parents: np.ndarray) -> Iterator[np.ndarray]:
+    """Each node's ancestor 1, 2, 4, ... steps up, until all are roots."""
+    yield (above := parents)
+    while not np.array_equal(further := above[above], above):
+        yield (above := further)
 
 
-def _jumps(parents: array | np.ndarray) -> tuple[np.ndarray, ...]:
-    jumps = [np.array(parents, np.int64)]
-    while not np.array_equal(further := jumps[-1][jumps[-1]], jumps[-1]):
-        jumps.append(further)
-    return tuple(jumps)
+@Kernel
+def _describe(
+    leaf_keys: np.ndarray, jumps: np.ndarray, known_at: np.ndarray, sizes: np.ndarray, firsts: np.ndarray,
+    last_times: np.ndarray, keys: np.ndarray, moments: np.ndarray, known: np.ndarray,
+) -> None:  # fmt: skip
+    for row in range(len(keys)):
+        node = np.searchsorted(leaf_keys, keys[row])
+        if node == len(leaf_keys) or leaf_keys[node] != keys[row]:
+            continue
+        known[row, FINAL_FIRST] = firsts[jumps[-1, node]]
+        for level in range(len(jumps) - 1, -1, -1):
+            if known_at[jumps[level, node]] < moments[row]:
+                node = jumps[level, node]
+        known[row, FIRST], known[row, REPORTS], known[row, LAST] = firsts[node], sizes[node], last_times[node]

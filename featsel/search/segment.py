@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,9 @@ from featsel.base.key_table import KeyTable
 from featsel.documents.labels import label_numbers
 from featsel.text.counts import Counts
 from featsel.text.texts import Texts
+
+if TYPE_CHECKING:
+    from featsel.search.carrying import Carried
 
 # A case's row in its segment takes 16 bits.
 MOST_CASES = 2**16 - 1
@@ -48,9 +51,10 @@ class Content:
 class Segment:
     source: Content | Callable[[], Content]  # a stored one is opened by the process that searches it
     removed: np.ndarray = field(default_factory=lambda: NO_KEYS)  # ascending keys, of this segment or others
+    carried: "Carried | None" = None  # the cases' problems, which a search with a probability needs
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"source": self.source, "removed": self.removed}
+        return {"source": self.source, "removed": self.removed, "carried": self.carried}
 
     def __len__(self) -> int:
         return len(self.table)
@@ -77,6 +81,10 @@ class Segment:
     @cached_property
     def is_live(self) -> np.ndarray:
         return positions_in(self.removed, self.keys) < 0
+
+    @property
+    def live_keys(self) -> np.ndarray:
+        return self.keys[self.is_live]
 
     @cached_property
     def memo(self) -> dict[Any, Any]:
@@ -162,6 +170,14 @@ class Segment:
         smaller = replace(self, removed=removed)
         vars(smaller)["content_memo"] = self.content_memo
         return smaller
+
+    def carrying(self, carried: "Carried") -> "Segment":
+        """The last one is kept, since a service's links change far less often than its cases."""
+        last = vars(self).get("_carrying")
+        if last is None or last.carried is not carried:
+            last = vars(self)["_carrying"] = replace(self, carried=carried)
+            vars(last).update(memo=self.memo, content_memo=self.content_memo)
+        return last
 
 
 # A segment of which only the BRIEF columns may be read.

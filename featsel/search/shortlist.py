@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from featsel.base.arrays import places_in_runs, repeated
+from featsel.base.arrays import NO_KEYS, places_in_runs
 from featsel.base.compiled import Kernel
+from featsel.search.problems import FIRST, REPORTS, standing_alone
 
 _NO_FACTS = np.zeros(0)
+_NO_PROBLEMS = standing_alone(NO_KEYS)
 
 
 @dataclass(frozen=True)
@@ -25,53 +27,52 @@ class Shortlist:
     overlaps: np.ndarray  # whether the two have anything in common
     # The rest are for a decider. Word scores are the first way's, unless a pruned search chose the cases.
     word_scores: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    nodes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # of each case's problem, or -1
+    problems: np.ndarray = field(default_factory=lambda: _NO_PROBLEMS)  # what the query knows of each case's
     facts: np.ndarray = field(default_factory=lambda: _NO_FACTS)  # a record of named numbers for each row
 
     def __post_init__(self) -> None:
         if not len(self.word_scores):
             object.__setattr__(self, "word_scores", self.first_scores[:, 0])
-        if not len(self.nodes):
-            object.__setattr__(self, "nodes", repeated(-1, len(self.keys)))
 
     @staticmethod
     def joined(parts: Sequence["Shortlist"]) -> "Shortlist":
         columns: list[Any] = [
             np.concatenate(sides) for sides in zip(*(part._columns for part in parts), strict=True)
         ]
+        problems = np.concatenate([part.problems for part in parts])
         facts = np.concatenate([part.facts for part in parts]) if parts[0].facts.dtype.names else _NO_FACTS
-        return Shortlist(*columns, facts=facts)  # type: ignore[misc]
+        return Shortlist(*columns, problems=problems, facts=facts)  # type: ignore[misc]
 
     def take(self, rows: np.ndarray) -> "Shortlist":
+        problems = self.problems.take(rows, 0) if len(self.problems) else self.problems
         facts = self.facts.take(rows) if len(self.facts) else self.facts
-        return Shortlist(*[column.take(rows, 0) for column in self._columns], facts=facts)  # type: ignore[misc, arg-type]
+        columns: list[Any] = [column.take(rows, 0) for column in self._columns]
+        return Shortlist(*columns, problems=problems, facts=facts)  # type: ignore[misc]
 
     @property
     def _columns(self) -> list[np.ndarray]:
         return [
             self.queries, self.keys, self.labels, self.first_scores, self.similarities, self.overlaps,
-            self.word_scores, self.nodes,
+            self.word_scores,
         ]  # fmt: skip
 
     @property
-    def problems(self) -> np.ndarray:
+    def problem_numbers(self) -> np.ndarray:
         """A number for each row, which the rows of one query and one problem share."""
-        alone = -1 - np.arange(len(self.keys))
-        return np.where(self.nodes < 0, alone, self.queries.astype(np.int64) << 32 | self.nodes)
+        return self.problems[:, FIRST] + self.queries  # keys are hashes, so no two lie that close
 
     def leaders(self) -> np.ndarray:
         """The first row of each query and problem, in order."""
-        if self.nodes.max(initial=-1) < 0:
+        if self.problems[:, REPORTS].max(initial=1) == 1:
             return np.arange(len(self.keys))
-        return np.sort(np.unique(self.problems, return_index=True)[1])
+        return np.sort(np.unique(self.problem_numbers, return_index=True)[1])
 
     def crowded(self, most: int) -> np.ndarray:
         """The queries that have more than so many cases of one problem."""
-        is_linked = self.nodes >= 0
-        if is_linked.sum() <= most:
-            return np.zeros(0, np.int64)
-        problems, sizes = np.unique(self.problems[is_linked], return_counts=True)
-        return np.unique(problems[sizes > most] >> 32)
+        if self.problems[:, REPORTS].max(initial=0) <= most:
+            return NO_KEYS
+        _, rows, sizes = np.unique(self.problem_numbers, return_index=True, return_counts=True)
+        return np.unique(self.queries[rows[sizes > most]])
 
     def cut(self, size: int, most: int | None = None) -> "Shortlist":
         """Each query's best by each way, among which are at `most` so many of one problem."""
@@ -82,8 +83,8 @@ class Shortlist:
         for scores in self.first_scores.T:
             may_stay = np.ones(len(scores), bool)
             if is_crowded:
-                order = np.lexsort((self.keys, -scores, self.problems))
-                may_stay[order] = places_in_runs(self.problems[order]) < most
+                order = np.lexsort((self.keys, -scores, self.problem_numbers))
+                may_stay[order] = places_in_runs(self.problem_numbers[order]) < most
             stays |= may_stay & self._are_highest(np.where(may_stay, scores, -np.inf), size)
         return self.take(np.flatnonzero(stays))
 

@@ -129,7 +129,7 @@ def _with_new_pairs(pairs: Pairs, view: View, changed: np.ndarray | None) -> Pai
 
 
 def _undecided(pairs: Pairs, view: View, filters: Filters) -> Pairs:
-    links = view.fitted.cases.links
+    links = view.fitted.cases.links.whole
     passing = np.concatenate([segment.keys[filters.passes(segment)] for segment in view.segments])
     stays = np.isin(pairs.later, passing) & np.isin(pairs.earlier, passing)
     stays &= links.problems.first_keys(pairs.later) != links.problems.first_keys(pairs.earlier)

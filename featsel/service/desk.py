@@ -14,6 +14,7 @@ from featsel.base.arrays import id_keys
 from featsel.base.compiled import warming_up
 from featsel.base.errors import FeatselError
 from featsel.base.progress import log, muted
+from featsel.documents.links import PairTable
 from featsel.documents.mentions import home_of
 from featsel.model.fitted import Fitted
 from featsel.operations import changes
@@ -25,7 +26,7 @@ from featsel.operations.retrieve import search_of
 from featsel.operations.searcher import ENGINE
 from featsel.operations.tickets import stored_ticket
 from featsel.record.rules import ADDED, REPLACED, SKIPPED
-from featsel.search import links
+from featsel.search.link_states import DISTINCT, FORGOTTEN, SAME, UNLINKED
 from featsel.service import receiving
 from featsel.service.tickets import Ticket, delivery_of
 from featsel.service.trackers.delivery import (
@@ -173,15 +174,11 @@ class TicketService:
             if self._where and not self.view.has(name):
                 raise NotFound(field, "No case has that id.")
         word = "linked" if as_same else "distinct"
-        is_marked = second in self._held.fitted.cases.links.partners(first, distinct=not as_same)
+        is_marked = second in self._held.fitted.cases.links.whole.partners(first, distinct=not as_same)
         if is_undoing and not is_marked:
             return self.health() | {"outcome": f"not {word}"}
-        state = (
-            (links.UNLINKED if as_same else links.FORGOTTEN)
-            if is_undoing
-            else (links.SAME if as_same else links.DISTINCT)
-        )
-        self._store(lambda fitted: changes.mark(fitted, [(first, second)], state))
+        state = (UNLINKED if as_same else FORGOTTEN) if is_undoing else (SAME if as_same else DISTINCT)
+        self._store(lambda fitted: changes.mark(fitted, PairTable.of([(first, second)]), state))
         outcome = f"no longer {word}" if is_undoing else f"already {word}" if is_marked else word
         waits = not is_undoing and not (self.view.has(first) and self.view.has(second))
         return self.health() | {"outcome": "waiting for a case" if waits else outcome}

@@ -61,7 +61,7 @@ def answered(view: View, keys: np.ndarray, k: int, as_they_came: bool) -> list[J
 
 def scorecard(view: View) -> Json:
     """Of the tickets that the service has answered: how many got a hint, and what people made of those."""
-    links, counts = view.fitted.cases.links, Counter[str]()
+    links, counts = view.fitted.cases.links.whole, Counter[str]()
     tickets: list[int] = []
     named: list[int] = []
     for segment in view.segments:

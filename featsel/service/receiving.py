@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featsel.base.arrays import id_keys, mask_of, with_columns
+from featsel.documents.links import PairTable
 from featsel.engine.blocks import LocalBlocks
 from featsel.model.fitted import Fitted
 from featsel.operations import changes
@@ -15,7 +16,7 @@ from featsel.operations.reading import Reading
 from featsel.operations.searcher import ENGINE
 from featsel.record.comments import encoded
 from featsel.record.rules import BODY, DELIVERY, Writing
-from featsel.search.links import CARRIED, DISTINCT, SAME, UNLINKED
+from featsel.search.link_states import CARRIED, DISTINCT, SAME, UNLINKED
 from featsel.service.tickets import Ticket
 from featsel.service.trackers.delivery import COMMENTED, LINK_DELETED, OPENED, Delivery
 
@@ -46,7 +47,7 @@ def with_ticket(
         only_comments=only_comments,
     )
     change = changes.write(ENGINE, fitted, arrivals, writing, fitted.record.tombstones.keys)
-    pairs = [*reading.links, *_named_pair(change.fitted, delivery)]
+    pairs = reading.links + _named_pair(change.fitted, delivery)
     return change.then(changes.mark(change.fitted, pairs, CARRIED))
 
 
@@ -73,19 +74,20 @@ def _moved(fitted: Fitted, old_id: str, new_id: str) -> Fitted:
             fitted = changes.write(
                 ENGINE, fitted, Arrivals(renamed, 1, 0, frozenset()), writing, record.tombstones.keys
             ).fitted
-        links = fitted.cases.links
+        links = fitted.cases.links.whole
         for state, partners in (
             (CARRIED, links.partners(old_id)),
             (DISTINCT, links.partners(old_id, distinct=True)),
         ):
-            fitted = changes.mark(fitted, [(new_id, partner) for partner in partners], state).fitted
+            pairs = PairTable.of([(new_id, partner) for partner in partners])
+            fitted = changes.mark(fitted, pairs, state).fitted
     return without_ticket(fitted, old_id).fitted
 
 
-def _named_pair(fitted: Fitted, delivery: Delivery) -> list[tuple[str, str]]:
+def _named_pair(fitted: Fitted, delivery: Delivery) -> PairTable:
     """The delivery's pair by the ids that people use, if the model has both tickets."""
     if delivery.pair is None:
-        return []
+        return PairTable()
     wanted, names = pa.array(delivery.pair), dict[str, str]()
     for segment in fitted.cases.segments.collect("finding linked cases"):
         if "internal_id" in segment.table.column_names:
@@ -93,4 +95,4 @@ def _named_pair(fitted: Fitted, delivery: Delivery) -> list[tuple[str, str]]:
             rows = segment.table.select(["internal_id", "id"]).filter(is_wanted).to_pylist()
             names |= {row["internal_id"]: row["id"] for row in rows}
     left, right = map(names.get, delivery.pair)
-    return [(left, right)] if left and right else []
+    return PairTable.of([(left, right)] if left and right else [])

@@ -51,7 +51,8 @@ class View:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        return self.fitted.cases.segments.collect("searching")
+        cases = self.fitted.cases
+        return (cases.with_problems if self.fitted.model.decider else cases.segments).collect("searching")
 
     @property
     def count(self) -> int:
@@ -137,7 +138,7 @@ class View:
 
     def marked_with(self, name: str, distinct: bool = False) -> list[str]:
         """The cases that a link joins to this one, or else those that are marked as distinct from it."""
-        return sorted(filter(self.has, self.fitted.cases.links.partners(name, distinct)))
+        return sorted(filter(self.has, self.fitted.cases.links.whole.partners(name, distinct)))
 
     def _narrowed(self, asked: Narrowing, filters: Filters) -> Search:
         own = self.filters(asked)

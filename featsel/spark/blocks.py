@@ -72,7 +72,8 @@ class SparkCluster:
         return _packed(frame.coalesce(partitions) if partitions else frame, partitions)
 
     def union(self, parts: Sequence[Blocks[Item]], partitions: int | None) -> "SparkBlocks[Item]":
-        sides = [in_spark(part)._in_cells() for part in parts]
+        in_the_cluster = (self.spread(own.items) if isinstance(own, LocalBlocks) else own for own in parts)
+        sides = [in_spark(part)._in_cells() for part in in_the_cluster]
         opens = [side.open for side in sides]
 
         def opened(batches: Batches) -> Iterator[Item]:
@@ -95,10 +96,12 @@ class SparkCluster:
         with step(self.spark, "saving rows"):
             in_spark(tables).to_frame(spark_schema(schema)).write.parquet(address, compression="zstd")
 
-    def write_cells(self, rows: Blocks[pa.Table], names: Sequence[str], address: str) -> None:
+    def write_cells(
+        self, rows: Blocks[pa.Table], names: Sequence[str], address: str, description: str
+    ) -> None:
         schema = T.StructType([T.StructField(name, T.BinaryType()) for name in names])
         plain = {"maxRecordsPerFile": "1", "compression": "none", "parquet.enable.dictionary": "false"}
-        with step(self.spark, "saving the cases"):
+        with step(self.spark, description):
             in_spark(rows).to_frame(schema).write.options(**plain).parquet(address)
 
     def for_thread(self, work: Callable[..., Result]) -> Callable[..., Result]:

@@ -15,6 +15,7 @@ from featsel.model.model import Model
 from featsel.operations.engines import Destination, Engine, Grain, regrouped
 from featsel.operations.tables import Convert, Parser, TypedTable, columnar_files
 from featsel.search.cases import Cases
+from featsel.search.links import Links
 from featsel.spark import storage, tables
 from featsel.spark.blocks import SparkBlocks, SparkCluster, in_spark
 from featsel.spark.lakes import read_lake
@@ -91,6 +92,9 @@ class SparkEngine(Engine):
 
     def open_cases(self, version: Version, model: Model, held: Cases | None = None) -> Cases:
         return storage.open_cases(self.spark, version, model, self.settings, held)
+
+    def open_links(self, version: Version) -> Links:
+        return storage.open_links(self.spark, version, self.settings)
 
     def tickets_opener(self, version: Version) -> TicketsOpener:
         return partial(storage.open_tickets, self.spark, version, self.settings)

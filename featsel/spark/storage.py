@@ -14,17 +14,19 @@ from pyspark.sql import types as T
 
 from featsel.base.errors import FeatselError
 from featsel.base.settings import EngineSettings
-from featsel.engine.blocks import Blocks, LocalBlocks, chunks
+from featsel.engine.blocks import Blocks, Item, LocalBlocks, chunks
 from featsel.files.base import Entry, Files, scheme_of, unusable
 from featsel.files.locating import locate_without_spark
 from featsel.model.model import Model
 from featsel.operations.engines import TEXT_BYTES
 from featsel.record.record import HeldTickets, Tickets, Wanted, narrowed
 from featsel.search.cases import Cases
+from featsel.search.links import Links, most_held
 from featsel.search.segment import MOST_CASES, Brief, Segment
 from featsel.spark.blocks import SparkBlocks, SparkCluster, tables_of
 from featsel.spark.session import is_connect, spark_schema
 from featsel.store import format1, models
+from featsel.store.links import block_in, read_links
 from featsel.store.manifest import PartFacts
 from featsel.store.records import as_written
 from featsel.store.segments import brief_in, segment_of
@@ -194,26 +196,44 @@ def open_cases(
     def segments_of(part: PartFacts) -> tuple[Blocks[Segment], Blocks[Brief] | None]:
         if fits or (maps and engine.budget_bytes):
             return LocalBlocks(models.local_segments(version, part.folder, maps), cluster), None
-        damaged, size = store.damaged(f"{part.folder} has been changed"), version.size_of([part.folder])
-
-        def cells(column: str, opened: Callable[[pa.Buffer, FeatselError], Segment]) -> SparkBlocks[Segment]:
-            frame = stored_frame(spark, version, [part.folder], f"{column} binary").toDF("cell")
-            return SparkBlocks(
-                frame,
-                lambda batches: (
-                    opened(cell.as_buffer(), damaged) for batch in batches for cell in batch["cell"]
-                ),
-                has_cells=True,
-            )
-
-        segments = cells("cell", segment_of).coalesced(engine, size)
+        size = version.size_of([part.folder])
+        segments = _stored_cells(spark, version, part.folder, "cell", segment_of).coalesced(engine, size)
         if _is_in_a_pipeline(store):
             return segments.detached(engine, "reading the cases"), None
-        return segments, cells("brief", brief_in).coalesced(
-            engine, size // _BRIEFS_TO_A_SEGMENT
-        ) if part.has_briefs else None
+        if not part.has_briefs:
+            return segments, None
+        briefs = _stored_cells(spark, version, part.folder, "brief", brief_in)
+        return segments, briefs.coalesced(engine, size // _BRIEFS_TO_A_SEGMENT)
 
     return models.read_cases(version, model, segments_of, held, cluster)
+
+
+def open_links(spark: SparkSession, version: Version, engine: EngineSettings) -> Links:
+    """On the driver if within the budget, and else read by Spark."""
+    facts = version.manifest.case_base
+    if not (facts and facts.link_folder) or facts.link_count <= most_held(engine, SparkCluster(spark)):
+        return read_links(version, engine)
+    links = Links(
+        _stored_cells(spark, version, facts.link_folder, "cell", block_in), facts.link_count, engine
+    )
+    links = links.detached() if _is_in_a_pipeline(version.store) else links
+    links.homes.add(facts.link_folder)
+    return links
+
+
+def _stored_cells(
+    spark: SparkSession,
+    version: Version,
+    folder: str,
+    column: str,
+    opened: Callable[[pa.Buffer, FeatselError], Item],
+) -> SparkBlocks[Item]:
+    damaged = version.store.damaged(f"{folder} has been changed")
+    return SparkBlocks(
+        stored_frame(spark, version, [folder], f"{column} binary").toDF("cell"),
+        lambda batches: (opened(cell.as_buffer(), damaged) for batch in batches for cell in batch["cell"]),
+        has_cells=True,
+    )
 
 
 class SparkTickets(Tickets):

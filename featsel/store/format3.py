@@ -13,7 +13,9 @@ from featsel.engine.blocks import Blocks
 from featsel.record.record import Record, RecordPart, Tickets, Wanted
 from featsel.record.tickets import Shape
 from featsel.search.cases import Cases, Part
-from featsel.search.links import ENDS, EXPORTED, Links
+from featsel.search.link_block import LinkBlock
+from featsel.search.link_ends import ENDS
+from featsel.search.link_states import EXPORTED
 from featsel.search.segment import Segment
 from featsel.text.dates import as_timestamps
 
@@ -69,7 +71,7 @@ def record_of(cases: Cases, shape: Shape) -> Record:
     )
 
 
-def with_revisions(links: Links) -> Links:
+def with_revisions(links: LinkBlock) -> LinkBlock:
     is_marked = pc.not_equal(links.pairs["state"], EXPORTED)
     pairs = with_columns(links.pairs, revision=is_marked.cast(pa.int64()))
     return replace(links, pairs=pairs, ends=conformed(links.ends, ENDS))

@@ -44,6 +44,9 @@ class CaseFacts(_Facts, frozen=True):
     added: int = 0
     removed: int = 0
     links: str | None = None  # their file
+    # Or else, where they are many, the folder of their blocks and the number of pairs.
+    link_folder: str | None = None
+    link_count: int = 0
 
 
 class RecordFacts(_Facts, frozen=True):
@@ -109,7 +112,8 @@ class Manifest(_Facts, frozen=True):
         if not (self.case_base and self.record):
             return {name.rpartition("/")[0] for name in self.files}
         parts = (self.case_base.parts, self.record.parts)
-        return {part.folder for own in parts for at, part in enumerate(own) if not is_small(at, part)}
+        folders = {part.folder for own in parts for at, part in enumerate(own) if not is_small(at, part)}
+        return folders | ({self.case_base.link_folder} if self.case_base.link_folder else set())
 
 
 def is_small(position: int, part: PartFacts) -> bool:

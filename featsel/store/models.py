@@ -28,10 +28,10 @@ from featsel.ranking.words import WordSimilarity
 from featsel.record.record import Record
 from featsel.record.tickets import Shape
 from featsel.search.cases import Cases, Part
-from featsel.search.links import Links
 from featsel.search.segment import Brief, Segment
 from featsel.store import format2, format3
 from featsel.store.drafts import Draft
+from featsel.store.links import write_links
 from featsel.store.manifest import CaseFacts, KeptFacts, PartFacts, is_small
 from featsel.store.packing import pack, unpack
 from featsel.store.records import write_record
@@ -135,7 +135,7 @@ def read_cases(
     held: Cases | None = None,
     cluster: Cluster | None = None,
 ) -> Cases:
-    """Into this process, unless `segments_of` opens each folder elsewhere.
+    """Without the links, and into this process, unless `segments_of` opens each folder elsewhere.
 
     What is `held` is not read again.
     """
@@ -159,19 +159,8 @@ def read_cases(
         return Part(LocalBlocks(held_here, cluster), own.rows, removed, {own.folder})
 
     kept = format2.with_spark_types(Kept(facts.kept.names, facts.kept.arrow_schema), facts.kept.spark_types)
-    links = held.links if held and facts.links in held.links.homes else read_links(version)
     parts = tuple(part_of(*numbered) for numbered in enumerate(facts.parts))
-    return Cases(parts, facts.census, kept, facts.added, facts.removed, links)
-
-
-def read_links(version: Version) -> Links:
-    if not (name := version.manifest.case_base and version.manifest.case_base.links):
-        return Links()
-    links = unpack(opened(version, version.path_of(name), maps=False).data, Links)
-    if version.manifest.format_version < 4:
-        return format3.with_revisions(links)
-    links.homes.add(name)
-    return links
+    return Cases(parts, facts.census, kept, facts.added, facts.removed)
 
 
 def local_segments(version: Version, folder: str, maps: bool = True) -> list[Segment]:
@@ -230,9 +219,6 @@ def _write_cases(draft: Draft, cases: Cases) -> CaseFacts:
                 has_briefs=has_briefs,
             )
         )
-    links = next((home for home in sorted(cases.links.homes) if draft.keep_files([home])), None)
-    if links is None and len(cases.links.pairs):
-        cases.links.homes.add(links := draft.write("links.bin", pack(cases.links)))
     kept = KeptFacts(names=cases.kept.names, arrow_schema=cases.kept.arrow_schema)
     return CaseFacts(
         parts=tuple(parts),
@@ -240,7 +226,7 @@ def _write_cases(draft: Draft, cases: Cases) -> CaseFacts:
         kept=kept,
         added=cases.added,
         removed=cases.removed,
-        links=links,
+        **write_links(draft, cases.links),
     )
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from featsel.base.arrays import conformed
 from featsel.base.errors import FeatselError
-from featsel.engine.blocks import Blocks, LocalBlocks
+from featsel.engine.blocks import Blocks, Item, LocalBlocks
 from featsel.files.base import Files
 from featsel.search.segment import BRIEF, Brief, Content, Segment, brief_of
 from featsel.store import owned
@@ -88,20 +89,39 @@ def brief_in(cell: pa.Buffer, damaged: FeatselError) -> Brief:
 def write_segments(draft: Draft, name: str, segments: Blocks[Segment], is_large: bool) -> str:
     """A large part stays plain, so that it can be mapped. Its briefs are a column that can be read alone."""
 
-    def row_of(segment: Segment) -> pa.Table:
-        cells = {"cell": pack(segment.content, compresses=not is_large)}
+    def cells_of(segment: Segment) -> tuple[int, list[bytes]]:
+        cells = [pack(segment.content, compresses=not is_large)]
         if is_large:
-            cells["brief"] = pack(conformed(segment.table, BRIEF), compresses=True)
-        return pa.table({name: pa.array([cell], pa.binary()) for name, cell in cells.items()})
+            cells.append(pack(conformed(segment.table, BRIEF), compresses=True))
+        return int(segment.keys[0]), cells
 
-    files, (folder, path), cluster = draft.store.files, draft.place(name), segments.cluster
-    if isinstance(segments, LocalBlocks) or (files.is_local and cluster and cluster.is_on_this_machine):
-        segments.map(lambda segment: _write(files, path, segment, row_of(segment))).collect(
-            "saving the cases"
-        )
+    return write_cells(draft, name, segments, cells_of, ["cell", "brief"][: 1 + is_large], "saving the cases")
+
+
+def write_cells(
+    draft: Draft,
+    name: str,
+    items: Blocks[Item],
+    cells_of: Callable[[Item], tuple[int, list[bytes]]],
+    columns: list[str],
+    description: str,
+) -> str:
+    """A folder with a file of one row for each item. `cells_of` gives a key to name it by, and its cells."""
+    files, (folder, path), cluster = draft.store.files, draft.place(name), items.cluster
+
+    def row_of(cells: list[bytes]) -> pa.Table:
+        return pa.table([pa.array([cell], pa.binary()) for cell in cells], columns)
+
+    def write(item: Item) -> None:
+        key, cells = cells_of(item)
+        _write(files, f"{path}/{part_name(key)}", row_of(cells))
+
+    if isinstance(items, LocalBlocks) or (files.is_local and cluster and cluster.is_on_this_machine):
+        items.map(write).collect(description)
     else:
         assert cluster is not None
-        cluster.write_cells(segments.map(row_of), ["cell", "brief"][: 1 + is_large], files.for_spark(path))
+        rows = items.map(lambda item: row_of(cells_of(item)[1]))
+        cluster.write_cells(rows, columns, files.for_spark(path), description)
     # Spark may write a file with no row.
     parts = [
         e for e in files.children(path) if e.name.startswith("part-") and MAGIC in files.read(e.path, 4096)
@@ -112,9 +132,9 @@ def write_segments(draft: Draft, name: str, segments: Blocks[Segment], is_large:
     return folder
 
 
-def _write(files: Files, folder: str, segment: Segment, row: pa.Table) -> None:
+def _write(files: Files, path: str, row: pa.Table) -> None:
     import pyarrow.parquet as pq
 
     sink = pa.BufferOutputStream()
     pq.write_table(row, sink, compression="none", use_dictionary=False, write_statistics=False)
-    files.write(f"{folder}/{part_name(int(segment.keys[0]))}", sink.getvalue())
+    files.write(path, sink.getvalue())

@@ -58,7 +58,9 @@ def test_spark_reads_each_sample_alike(spark):
         engines = LocalEngine(), SparkEngine(spark, LocalEngine().settings)
         local, theirs = (read(engine, EXPORTS / name, Request()) for engine in engines)
         tables = [pa.concat_tables(own.documents.collect("reading")).sort_by("id") for own in (local, theirs)]
-        assert tables[0].to_pylist() == tables[1].to_pylist() and sorted(local.links) == sorted(theirs.links)
+        assert tables[0].to_pylist() == tables[1].to_pylist() and sorted(local.links.listed()) == sorted(
+            theirs.links.listed()
+        )
 
 
 @pytest.mark.parametrize(

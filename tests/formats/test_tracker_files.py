@@ -69,7 +69,7 @@ def test_spark_reads_each_file_as_the_local_engine_does(request):
             return str(error)
         rows = [row for table in reading.documents.collect("reading") for row in table.to_pylist()]
         reading.release()
-        return sorted(rows, key=lambda row: row["id"]), reading.counts(), sorted(reading.links)
+        return sorted(rows, key=lambda row: row["id"]), reading.counts(), sorted(reading.links.listed())
 
     for path in [*DATES, *sorted(EXPORTS.iterdir())]:
         assert outcome(engine_named(request, "spark"), path) == outcome(LocalEngine(), path), path.name

@@ -4,9 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from featsel import CaseBase, FeatselError
+from featsel import CaseBase
 from featsel.base.settings import EngineSettings
-from featsel.documents import links
 from featsel.engine import shuffles, skew, threads
 from featsel.engine.blocks import LocalBlocks
 from featsel.engine.shuffles import Side, cogrouped
@@ -118,17 +117,6 @@ def test_learning_from_links_visits_each_segment_equally_often_however_many_ther
         settings = {"engine.block_documents": len(rows) // segments + 1}
         CaseBase.fit(rows, tmp_path / str(segments), links=pairs, settings=settings, **TRACKER)
         assert sum(visits) == segments
-
-
-def test_the_limit_on_links_counts_each_link_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(links, "MAX_LINKS", 3)
-    rows = [
-        {"id": f"T-{at}", "text": f"The printer jams on floor {at}", "twin": f"T-{at ^ 1}"} for at in range(8)
-    ]
-    cases = CaseBase.fit(rows[:6], tmp_path / "model", link_col="twin", links=[("T-0", "T-1")] * 10)
-    assert cases.get("T-1")["problem_id"] == "T-0"
-    with pytest.raises(FeatselError, match="over 3 links"):
-        cases.add(rows[6:])
 
 
 def test_a_search_on_one_thread_starts_no_other(tmp_path, monkeypatch):

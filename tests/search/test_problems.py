@@ -3,20 +3,39 @@ import pyarrow as pa
 import pytest
 
 from featsel.base.arrays import id_keys
-from featsel.search.problems import NEVER, Problems
+from featsel.search.problems import FINAL_FIRST, FIRST, LAST, NEVER, REPORTS, Problems, standing_alone
+
+
+def known_at(problems, keys, moment):
+    problems.describe(keys, np.full(len(keys), moment), known := standing_alone(keys))
+    return known
+
+
+def by_brute_force(cases, links, moment):
+    keys, times = cases["key"].to_numpy(), cases["time"].to_numpy()
+    reaches = np.eye(len(keys), dtype=bool)
+    for left, right in links[times[links].max(axis=1) < moment]:
+        is_joined = reaches[left] | reaches[right]
+        reaches[is_joined] = is_joined
+    return [
+        (keys[row][times[row].argmin()], row.sum(), times[row].max() * (row.sum() > 1)) for row in reaches
+    ]
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_growing_only_the_changed_problems_equals_growing_all(seed):
+def test_problems_equal_brute_force_when_regrown_and_when_taken_apart(seed):
     rng, ids = np.random.default_rng(seed), [f"c{number}" for number in range(40)]
     cases = pa.table({"id": ids, "key": id_keys(ids), "time": rng.permutation(40) * 100})
     pairs = np.array([rng.choice(40, 2, replace=False) for _ in range(30)])
     problems, keys = Problems.of(cases, pairs[:10]), cases["key"].to_numpy()
     for _ in range(10):
         links = pairs[rng.random(30) < 0.7]
-        problems, expected = problems.regrown(cases, links), Problems.of(cases, links)
-        assert np.array_equal(problems.repeats, expected.repeats)
-        for moment in (1000, 2500, NEVER):
-            assert np.array_equal(problems.first_keys(keys, moment), expected.first_keys(keys, moment))
-            sizes = (own.sizes[own.nodes(keys, moment)] for own in (problems, expected))
-            assert np.array_equal(*sizes)
+        problems = problems.regrown(cases, links)
+        rejoined = Problems.joined([problems.only(part) for part in np.split(keys, 4)])
+        for forest in (problems, rejoined):
+            assert np.array_equal(forest.repeats, Problems.of(cases, links).repeats)
+            for moment in (1000, 2500, NEVER):
+                known = known_at(forest, keys, moment)
+                found = [(row[FIRST], row[REPORTS], row[LAST] * (row[REPORTS] > 1)) for row in known]
+                assert found == by_brute_force(cases, links, moment)
+                assert list(known[:, FINAL_FIRST]) == [row[0] for row in by_brute_force(cases, links, NEVER)]

@@ -285,4 +285,4 @@ def test_all_that_was_acknowledged_survives_kills_and_a_refit(serve, model):
     assert {
         name for own in cases.segments.items for name in own.table["id"].filter(own.is_live).to_pylist()
     } >= set(tickets)
-    assert refits and set(cases.links.partners("T-1001")) >= set(links)
+    assert refits and set(cases.links.whole.partners("T-1001")) >= set(links)

@@ -28,7 +28,7 @@ from featsel.operations.arrivals import Comments
 from featsel.operations.changes import Change
 from featsel.operations.opening import Held
 from featsel.operations.tallies import tally
-from featsel.search.links import DISTINCT, FORGOTTEN, UNLINKED
+from featsel.search.link_states import DISTINCT, FORGOTTEN, UNLINKED
 
 
 def add(run: Run) -> None:

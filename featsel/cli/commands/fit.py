@@ -66,6 +66,6 @@ def fit_model(run: Run, source: str | None, store: Store) -> Held:
         "terms": len(vocabulary.terms),
         "classes": len(vocabulary.classes),
         "cases": cases.census.cases,
-    } | ({"links": len(cases.links.joined)} if len(cases.links.pairs) else {})
+    } | ({"links": cases.links.counts.joined} if cases.links.size else {})
     record_in(run, store)
     return held

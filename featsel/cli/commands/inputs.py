@@ -31,7 +31,7 @@ def links_of(run: Run, argument: str = "links") -> LinkSource:
     def read_file(path: str, flag: str) -> bytes:
         return run.side_file(path, flag, MOST_BYTES + 1)
 
-    return LinkSource.of(getattr(run.arguments, argument, None), read_file, run.settings.input)
+    return LinkSource.of(getattr(run.arguments, argument, None), read_file, run.settings.input, run.engine)
 
 
 def check_encoder(run: Run) -> None:

@@ -1,13 +1,13 @@
 """The candidates of each query, one for each known problem, with the evidence as it stood when it came."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import NO_KEYS, positions_in, repeated
+from featsel.base.arrays import repeated
 from featsel.deciding.repeats.evidence import (
     distinctions,
     fields,
@@ -25,9 +25,11 @@ from featsel.documents.cells import field_name
 from featsel.documents.ids import natural_key
 from featsel.ranking.lexicon import Lexicon
 from featsel.ranking.words import Prepared
+from featsel.search.carrying import Carried
 from featsel.search.filters import Filters, SegmentFilter
 from featsel.search.picked import Picked, picks
-from featsel.search.problems import NEVER, Problems, pair_keys
+from featsel.search.problems import IS_DISTINCT, NEVER, standing_alone
+from featsel.search.segment import Segment
 from featsel.search.shortlist import Shortlist
 from featsel.text.dates import NO_TIME
 from featsel.text.distinctions import CODES, POLARITY
@@ -58,27 +60,30 @@ class PairFeatures:
 
     lexicon: Lexicon
     fields: int
-    problems: Problems
     filters: Filters
     now: int  # the time of a query that has none, or NO_TIME if no case has one
-    distinct: np.ndarray = field(default_factory=lambda: NO_KEYS)  # the `pair_keys` that people told apart
     in_order: bool = False  # whether, of reports with the same time, those with a later id have not come yet
     batches: np.ndarray | None = None  # if given, links are known only from the next of these times on
 
     def moments(self, texts: Texts) -> np.ndarray:
-        """Each query knows of the links before its moment."""
+        """Each query knows of the links before its moment. Its own come only with it."""
         if not self.filters.older and self.batches is None:
             return repeated(NEVER, len(texts))
-        moments = self.problems.moments_of(texts.keys, self.filters.latest(texts))
+        latest = self.filters.latest(texts)
+        moments = np.where(latest == NO_TIME, NEVER, latest)
         if self.batches is None:
             return moments
         return self.batches[np.searchsorted(self.batches, moments, "right") - 1]
 
-    def with_problems(self, texts: Texts, found: Shortlist) -> Shortlist:
+    def with_problems(self, texts: Texts, found: Shortlist, segments: Sequence[Segment]) -> Shortlist:
         """With each case's problem, as its query knew it."""
-        if not len(self.problems.keys):
-            return found
-        return replace(found, nodes=self.problems.nodes(found.keys, self.moments(texts)[found.queries]))
+        known, moments = standing_alone(found.keys), self.moments(texts)[found.queries]
+        for carried in carried_by(segments):
+            carried.problems.describe(found.keys, moments, known)
+            if len(carried.distinct):
+                are_distinct = carried.are_distinct(texts.keys[found.queries], found.keys)
+                known[:, IS_DISTINCT] |= are_distinct & ~texts.flags(IS_ANONYMOUS)[found.queries]
+        return replace(found, problems=known)
 
     def observe(
         self, texts: Texts, found: Shortlist, filtered: Sequence[SegmentFilter]
@@ -99,21 +104,13 @@ class PairFeatures:
         case_times = np.where(np.isnan(near.facts["time"]), NO_TIME, near.facts["time"]).astype(np.int64)
         factors = prepared.vectors.factors(near.queries, case_times)
         query_times = seconds_or_nan(self._times(prepared.texts))
-        pairs = Pairs(prepared.texts, near, factors, query_times, sums, self.problems)
+        pairs = Pairs(prepared.texts, near, factors, query_times, sums)
         evidence = fields.evidence(self.fields, pairs)
         for kind in _KINDS:
             evidence |= kind.evidence(pairs)
         leaders = near.leaders()
         everyone = Candidates(near, evidence)
         return everyone if len(leaders) == len(near.keys) else everyone.take(leaders)
-
-    def are_distinct(self, texts: Texts, found: Shortlist) -> np.ndarray:
-        """The rows of each problem that a person has marked as not its query's."""
-        if not len(self.distinct):
-            return np.zeros(len(found.keys), bool)
-        is_marked = positions_in(self.distinct, pair_keys(texts.keys[found.queries], found.keys)) >= 0
-        is_marked &= ~texts.flags(IS_ANONYMOUS)[found.queries]
-        return np.isin(found.problems, found.problems[is_marked])
 
     @cached_property
     def _fact_names(self) -> tuple[str, ...]:
@@ -148,10 +145,17 @@ class PairFeatures:
         known_until, query_times = self.moments(texts), self._times(texts)
         if self.now != NO_TIME:
             known_until = np.minimum(known_until, query_times)
-        return tallies(filtered, texts, self.fields, known_until, query_times, self.problems.repeats)
+        return tallies(filtered, texts, self.fields, known_until, query_times)
 
     def _times(self, texts: Texts) -> np.ndarray:
         return np.where(texts.column("time") == NO_TIME, self.now, texts.column("time"))
+
+
+def carried_by(segments: Sequence[Segment]) -> list[Carried]:
+    """What some segments carry. Where the driver holds the links, that is one and the same."""
+    carried = list(dict.fromkeys([segment.carried for segment in segments]))
+    assert None not in carried, "A search with a probability takes `Cases.with_problems`."
+    return carried  # type: ignore[return-value]
 
 
 def _are_later(texts: Texts, queries: np.ndarray, picked: Picked, case_times: np.ndarray) -> np.ndarray:

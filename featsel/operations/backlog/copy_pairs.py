@@ -74,8 +74,7 @@ def copy_pairs(
     try:
         banded = sketches.map(partial(_routed, _crowds(sketches, cases.census.cases), since))
         met = cogrouped([Side(banded, ROUTE)], groups, partial(_meetings, copies, since))
-        met = met.map(partial(undecided, cases.links.problems, cases.links.rejected))
-        met = met.settled(engine, "pairing cases")
+        met = undecided(met, cases.links, cases.census.cases).settled(engine, "pairing cases")
         salts = Salts.of(met, "earlier", cases.census.cases, groups)
         halves = cogrouped([Side(met, "later"), Side(terms, "key")], groups, with_later_terms)
         sides = [

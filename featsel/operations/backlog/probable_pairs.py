@@ -36,7 +36,7 @@ def probable_pairs(
     """Some cases are asked as when they came, and paired with earlier ones that no link joins them to."""
     if not fitted.model.decider:
         raise no_probability()
-    cases, problems, rejected = fitted.cases, fitted.cases.links.problems, fitted.cases.links.rejected
+    cases = fitted.cases
     # `where` narrows the pairs and not the rivals, or a case would seem surer for want of them.
     search = as_they_came(fitted.model, cases, _RIVALS, min_probability=least)
     asking = search.filters
@@ -49,7 +49,7 @@ def probable_pairs(
         decided = search.decide(gathered.arrived)
         later, earlier = gathered.asked.texts.keys[decided.best.queries], decided.best.keys
         columns = [later, earlier, decided.best.similarities, decided.probabilities]
-        return undecided(problems, rejected, pa.table(columns, schema=_PROBABLE))
+        return pa.table(columns, schema=_PROBABLE)
 
     def passing(segment: Segment) -> pa.Table:
         same = joined_values(segment.table, filters.same) if filters.same else np.zeros(len(segment), bool)
@@ -69,9 +69,8 @@ def probable_pairs(
         return LocalBlocks([_PROBABLE.empty_table()], cases.segments.cluster)
     groups = query_groups(count, search.most_queries, cases.segments, engine)
     queries = own_queries(cases.segments, asked, count).map(search.ask)
-    found = search.gatherings(queries, cases.segments, groups, engine, paired).settled(
-        engine, "comparing cases"
-    )
+    found = search.gatherings(queries, cases, groups, engine, paired)
+    found = undecided(found, cases.links, _RIVALS * count).settled(engine, "comparing cases")
     if not (filters.same or filters.narrows):
         return found
     known, groups = cases.segments.map(passing), groups_for(cases.census.cases, cases.segments)

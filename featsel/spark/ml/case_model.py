@@ -10,11 +10,11 @@ import pyspark.ml
 from pyspark.sql import DataFrame, SparkSession
 
 from featsel.base.arrays import id_keys
+from featsel.base.errors import FeatselError
 from featsel.base.progress import log
 from featsel.base.setting_scopes import QUERY, scope_of
 from featsel.base.settings import MAX_LINKS
 from featsel.documents.frames import is_spark_frame
-from featsel.documents.links import check_directed_count
 from featsel.documents.roles import Request
 from featsel.documents.values import plain_ids
 from featsel.engine.blocks import Blocks, chunks
@@ -33,7 +33,7 @@ from featsel.operations.suggesting import search_for_labels, suggestions_in
 from featsel.operations.tallies import tally
 from featsel.operations.tickets import ticket_named
 from featsel.operations.trends import trends
-from featsel.search.links import DISTINCT, FORGOTTEN, SAME, UNLINKED
+from featsel.search.link_states import DISTINCT, FORGOTTEN, SAME, UNLINKED
 from featsel.spark.blocks import SparkBlocks
 from featsel.spark.engine import SparkEngine
 from featsel.spark.ml.documents import FrameInput
@@ -190,8 +190,9 @@ class CaseRetrieverModel(pyspark.ml.Model, RetrievalParams, StoredStage):
         return SparkEngine(spark or SparkSession.active(), self._settings().engine)
 
     def _links(self, links: Any) -> LinkSource:
+        engine = self._engine()
         return LinkSource.of(
-            collected_links(links), partial(side_file, self._engine()), self._settings().input
+            collected_links(links), partial(side_file, engine), self._settings().input, engine
         )
 
     def _marked(self, pairs: Any, state: int) -> "CaseRetrieverModel":
@@ -267,9 +268,14 @@ class CaseRetrieverModel(pyspark.ml.Model, RetrievalParams, StoredStage):
 
 
 def collected_links(links: Any) -> Any:
-    """A Spark DataFrame of links as a list of records, within the limit on links."""
+    """A Spark DataFrame of links as a list of records, which a Param can hold."""
     if not is_spark_frame(links):
         return links
-    rows = links.distinct().limit(2 * MAX_LINKS + 2).collect()
-    check_directed_count(len(rows))
+    # Many exports give each link twice, once from each end.
+    rows = links.distinct().limit(2 * MAX_LINKS + 1).collect()
+    if len(rows) > 2 * MAX_LINKS:
+        raise FeatselError(
+            f"The DataFrame of links has over {2 * MAX_LINKS:,} rows, and the driver would hold them all. "
+            "Save it, and give its path or table:NAME."
+        )
     return [row.asDict() for row in rows]

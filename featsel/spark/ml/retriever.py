@@ -81,7 +81,7 @@ class CaseRetriever(Estimator, SelectionParams, RetrievalParams, StoredStage):
         settings = Settings().updated(given)
         engine, named = SparkEngine(dataset.sparkSession, settings.engine), Roles.of(settings.input)
         frame = FrameInput.of(dataset, params, named)
-        links = LinkSource.of(self._get("links"), partial(side_file, engine), settings.input)
+        links = LinkSource.of(self._get("links"), partial(side_file, engine), settings.input, engine)
         with step(dataset.sparkSession, "fitting"):
             reading = frame.read(engine, Request.of({**given, "input.keep_cols": kept}))
             vocabulary = selector._vocabulary if selector else None

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from featsel.base.arrays import run_starts
-from featsel.search.problems import Problems
 from featsel.search.shortlist import Shortlist
 from featsel.text.dates import NO_TIME
 from featsel.text.texts import Texts
@@ -26,7 +25,6 @@ class Pairs:
     age_factors: np.ndarray  # by which each similarity was lowered
     query_times: np.ndarray  # of each query, in seconds or NaN
     tallies: np.ndarray  # of each query, as `tallies.py` gives them
-    problems: Problems
 
     @property
     def queries(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs, seconds_or_nan
+from featsel.search.problems import LAST, REPORTS
 from featsel.text.dates import DAY
 
 COLUMNS = {
@@ -15,16 +16,15 @@ COLUMNS = {
 
 
 def evidence(pairs: Pairs) -> Evidence:
-    nodes = pairs.cases.nodes
-    # A case with no link is a problem of one report.
-    found = dict(zip(COLUMNS, np.zeros((len(COLUMNS), len(nodes))), strict=True))
-    last_times = pairs.cases.facts["time"].copy()
-    if len(linked := (nodes >= 0).nonzero()[0]):
-        problems, likeness = pairs.cases.problems[linked], pairs.likeness[linked]
-        groups = np.sort(problems).searchsorted(problems)
-        near, reports = np.bincount(groups)[groups], pairs.problems.sizes[nodes[linked]]
-        found["reports"][linked], found["several"][linked] = np.log(reports, dtype=float), reports > 1
-        found["cases near"][linked] = np.log(near)
-        found["their mean"][linked] = np.bincount(groups, likeness)[groups] / near - likeness
-        last_times[linked] = seconds_or_nan(pairs.problems.last_times[nodes[linked]])
-    return found | {"days since": np.log1p(np.abs(pairs.asked - last_times) / DAY)}
+    known, numbers = pairs.cases.problems, pairs.cases.problem_numbers
+    has_several = known[:, REPORTS] > 1
+    groups = np.sort(numbers).searchsorted(numbers)
+    near = np.bincount(groups)[groups]
+    last_times = np.where(has_several, seconds_or_nan(known[:, LAST]), pairs.cases.facts["time"])
+    return {
+        "reports": np.log(known[:, REPORTS], dtype=float),
+        "several": has_several,
+        "days since": np.log1p(np.abs(pairs.asked - last_times) / DAY),
+        "cases near": np.log(near),
+        "their mean": np.bincount(groups, pairs.likeness)[groups] / near - pairs.likeness,
+    }

@@ -33,11 +33,10 @@ def tallies(
     fields: int,
     known_until: np.ndarray,
     times: np.ndarray,
-    repeats: np.ndarray,
 ) -> np.ndarray:
     """Queries × (fields, REPORTER, EVERYONE) × moments × (USES, REPEATS), among the cases before each moment.
 
-    `repeats` are the keys of the cases that are linked to an earlier one. Tallies of segments add up.
+    A repeat is a case that is linked to an earlier one. Tallies of segments add up.
     """
     values, sums = _marked(values_of(texts, fields)), np.zeros((len(texts), fields + 2, 5, 2), np.int64)
     add = _add_tallies.suiting(20 * sums.size * len(filtered))
@@ -45,7 +44,9 @@ def tallies(
         segment = own.segment
         if (name := ("histories", fields, own.arrivals is segment.times)) not in segment.memo:
             segment.memo[name] = _Histories(segment, own.arrivals, fields)
-        add(*segment.memo[name].arrays(repeats), values, frozen(known_until), frozen(times), sums)
+        assert segment.carried
+        histories = segment.memo[name].arrays(segment.carried.problems.repeats)
+        add(*histories, values, frozen(known_until), frozen(times), sums)
     return sums
 
 

@@ -9,6 +9,7 @@ from featsel.base.key_table import KeyTable
 from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs
 from featsel.ranking.lexicon import Lexicon
 from featsel.search.picked import Picked
+from featsel.search.problems import REPORTS
 from featsel.search.segment import Segment
 from featsel.text.counting import BODY, BOILERPLATE, TITLE
 from featsel.text.counts import LOG_COUNTS, Counts
@@ -56,7 +57,8 @@ def facts(lexicon: Lexicon, asked: Counts, queries: np.ndarray, picked: Picked) 
 
 def evidence(pairs: Pairs) -> Evidence:
     facts = pairs.cases.facts
-    is_namesake = (facts["titles"] >= _NAMESAKE_COSINE) & (pairs.apart > DAY) & (pairs.cases.nodes < 0)
+    is_namesake = (facts["titles"] >= _NAMESAKE_COSINE) & (pairs.apart > DAY)
+    is_namesake &= pairs.cases.problems[:, REPORTS] == 1
     namesakes = np.bincount(pairs.queries, is_namesake)[pairs.queries] - is_namesake
     return {name: facts[name] for name in FACTS} | {"namesakes": np.log1p(namesakes)}
 
