@@ -56,8 +56,8 @@ class Copies:
         """For each case that passes and has terms: key, id, time, terms, fingerprint and bands' hashes."""
         cases = segment.texts.where(passes & (np.diff(segment.content.terms.indptr) > 0))
         terms, rows = cases.terms, 4 if self.least >= 0.65 else 3 if self.least >= 0.45 else 2
-        weights, salts = self._weights(terms), np.zeros(len(cases), np.int64)
-        squares = weights**2
+        are_slight, salts = self._are_slight(terms), np.zeros(len(cases), np.int64)
+        squares = _weights(self.rarities(terms.keys)[terms.indices], are_slight) ** 2
         if self.same:
             salts = id_keys(joined_values(cases.table, self.same).to_pylist())
         bands = []
@@ -97,17 +97,20 @@ class Copies:
 
     def entries(self, terms: Counts) -> pa.Array:
         """Each text's list of terms, as `cosines` takes it."""
-        columns = [terms.keys[terms.indices], self._weights(terms), self._are_subjects(terms)]
+        columns = [terms.keys[terms.indices], self._are_slight(terms), self._are_subjects(terms)]
         return pa.ListArray.from_arrays(
-            terms.indptr, pa.StructArray.from_arrays(columns, ["key", "weight", "is_subject"])
+            terms.indptr, pa.StructArray.from_arrays(columns, ["key", "is_slight", "is_subject"])
         )
 
     def cosines(self, left: pa.Array, right: pa.Array) -> np.ndarray:
         """Of each pair of lists of terms."""
         lists, count = pa.concat_arrays([whole(left), whole(right).cast(left.type)]), len(left)
-        keys, weights, is_subject = (own.to_numpy(zero_copy_only=False) for own in lists.flatten().flatten())
+        keys, is_slight, is_subject = (
+            own.to_numpy(zero_copy_only=False) for own in lists.flatten().flatten()
+        )
         offsets = offsets_of(pc.list_value_length(lists).to_numpy())
-        owners, numbers = owners_of(offsets), np.unique(keys, return_inverse=True)[1]
+        distinct, numbers = np.unique(keys, return_inverse=True)
+        owners, weights = owners_of(offsets), _weights(self.rarities(distinct)[numbers], is_slight)
         entries, half = owners % count * len(keys) + numbers, offsets[count]
         partners = np.r_[
             positions_in(entries[half:], entries[:half]), positions_in(entries[:half], entries[half:])
@@ -123,21 +126,19 @@ class Copies:
             ratio(row_sums(offsets[: count + 1], products), lengths[:count] * lengths[count:]), PLACES
         )
 
-    def _weights(self, terms: Counts) -> np.ndarray:
-        rarities = self.rarities(terms.keys)
+    def _are_slight(self, terms: Counts) -> np.ndarray:
+        """The entries that count for little: boilerplate, and a machine's serial numbers."""
         if not self.reads_fields:
-            return rarities[terms.indices]
+            return np.zeros(len(terms.indices), bool)
         is_serial = are_serial(terms.keys)
-        is_unique = is_serial & (rarities >= self.rarities(np.zeros(1, np.int64)))
+        is_unique = is_serial & (self.rarities(terms.keys) >= self.rarities(np.zeros(1, np.int64)))
         # One code in a person's text matters. A machine's report is full of numbers that never recur.
         is_machines = row_sums(terms.indptr, is_unique[terms.indices].astype(int)) >= _MACHINE_SERIALS
         if self.knows_codes:
             # A text that is mostly numbers has nothing else to be told by.
             serials = row_sums(terms.indptr, is_serial[terms.indices].astype(int))
             is_machines |= (serials >= _SERIALS_BESIDE_CODES) & (2 * serials < np.diff(terms.indptr))
-        is_slight = is_serial[terms.indices] & is_machines[owners_of(terms.indptr)]
-        is_slight |= ~terms.are_own
-        return rarities[terms.indices] * np.where(is_slight, _SLIGHT, 1)
+        return (is_serial[terms.indices] & is_machines[owners_of(terms.indptr)]) | ~terms.are_own
 
     def _are_subjects(self, terms: Counts) -> np.ndarray:
         """The words of a title that its body, if it has one, repeats."""
@@ -146,6 +147,10 @@ class Copies:
         in_body = terms.values[:, BODY:].any(axis=1)
         has_body = row_sums(terms.indptr, in_body.astype(int))[owners_of(terms.indptr)] > 0
         return (terms.values[:, TITLE] > 0) & (in_body | ~has_body) & ~are_serial(terms.keys)[terms.indices]
+
+
+def _weights(rarities: np.ndarray, are_slight: np.ndarray) -> np.ndarray:
+    return rarities * np.where(are_slight, _SLIGHT, 1)
 
 
 def _fingerprints(minhashes: np.ndarray) -> pa.Array:

@@ -63,16 +63,21 @@ def _costs(count: int) -> dict[str, Cost]:
 
 
 def _write(folder: Path, source: str, first: int, count: int) -> None:
-    """Each ticket has half the words of two real ones. Two that share a long one are alike.
+    """Each ticket has half the words of two real ones. In each file, the last fifth are near copies.
 
-    In each file, the last fifth are near copies of the first fifth.
+    The two are of like length. A long one would otherwise make near copies of all the tickets that it is in,
+    and the larger corpus would have far more than ten times as many.
     """
     tickets.queries()
     words = pc.split_pattern_regex(pq.read_table(source)["text"].combine_chunks(), " +")
+    words = words.take(pc.sort_indices(pc.list_value_length(words)))
     rows, rng = min(count, _FILE_ROWS), np.random.default_rng(first)
     folder.mkdir()
     for start in range(first, first + count, rows):
-        halves = [_half_of(words.take(rng.integers(len(words), size=rows * 4 // 5)), rng) for _ in range(2)]
+        ranks = rng.integers(len(words), size=rows * 4 // 5)
+        nearby = ranks + rng.integers(1, len(words) // 50, size=len(ranks))
+        nearby = np.where(nearby < len(words), nearby, 2 * ranks - nearby)
+        halves = [_half_of(words.take(own), rng) for own in (ranks, nearby)]
         texts = pc.binary_join_element_wise(*halves, " ")
         texts = pa.concat_arrays([texts, varied(pc.split_pattern(texts[: rows // 5], " "), start)])
         numbers = np.arange(start, start + rows)

@@ -1,5 +1,6 @@
 """The pairs of near copies: cases that meet on a band of their hashes, and whose cosine is high."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featsel.base.arrays import NO_KEYS, hash_fractions, positions_in, run_starts, whole, with_columns
+from featsel.base.columns import columns_of
 from featsel.base.settings import EngineSettings
 from featsel.engine.blocks import Blocks
 from featsel.engine.sending import SentOnce
@@ -22,7 +24,6 @@ from featsel.text.distinctions import CODES, POLARITY, are_told_apart
 
 _COMPARED = ["terms", CODES, POLARITY]
 _BANDS = 48  # at most, for each case
-_BY_AGE = [("time", "ascending"), ("length", "ascending"), ("id", "ascending")]
 # Crowded bands are found in a sample of the cases, which their keys choose.
 _SAMPLED_SHARE = 1 / 64
 
@@ -52,45 +53,60 @@ def copy_pairs(
     sketches = cases.segments.map(lambda own: copies.sketch(own, filters.passes(own))).settled(
         engine, "hashing the cases"
     )
-    terms = sketches.map(lambda table: table.select(["key", *_COMPARED]))
 
-    def compared(keys: pa.ChunkedArray, known: pa.Table) -> pa.Table:
-        return known.select(_COMPARED).take(pc.index_in(keys, whole(known["key"])))
+    def of_cases(keys: pa.ChunkedArray, known: pa.Table, columns: list[str]) -> pa.Table:
+        return known.select(columns).take(pc.index_in(keys, whole(known["key"])))
 
-    def with_later_terms(pairs: pa.Table, known: pa.Table) -> pa.Table:
-        pairs = _distinct(pairs)
-        return pa.table(
-            [*pairs.columns, *compared(pairs["later"], known).columns], [*pairs.column_names, *_COMPARED]
-        )
+    def with_fingerprints(pairs: pa.Table, known: pa.Table) -> pa.Table:
+        pairs = _distinct(pairs.drop([ROUTE]))
+        return pairs.append_column("fingerprint", of_cases(pairs["earlier"], known, ["fingerprint"])[0])
+
+    def screened(pairs: pa.Table, known: pa.Table) -> pa.Table:
+        """Cases meet by chance more often in a larger corpus, and sending their terms would cost the most."""
+        fingerprints = of_cases(pairs["later"], known, ["fingerprint"])[0]
+        pairs = pairs.filter(copies.may_be_copies(fingerprints, pairs["fingerprint"])).drop(["fingerprint"])
+        return with_columns(pairs, **columns_of(of_cases(pairs["later"], known, _COMPARED)))
 
     def similar(pairs: pa.Table, known: pa.Table) -> pa.Table:
-        earlier = compared(pairs["earlier"], known)
+        earlier = of_cases(pairs["earlier"], known, _COMPARED)
         cosines = (
             copies.cosines(whole(pairs["terms"]), whole(earlier["terms"])) if len(pairs) else np.zeros(0)
         )
         is_copy = (cosines >= copies.least) & ~are_told_apart(pairs, earlier)
         return pairs.drop([*_COMPARED, ROUTE]).append_column("similarity", pa.array(cosines)).filter(is_copy)
 
+    def beside_earlier(pairs: Pairs, columns: list[str], work: Callable[..., pa.Table]) -> Pairs:
+        sides = [
+            Side(pairs, ROUTE, pick=lambda table: salts.spread(table, "earlier", "later")),
+            Side(sketches, ROUTE, pick=lambda table: salts.copied(table.select(["key", *columns]), "key")),
+        ]
+        return cogrouped(sides, groups, work)
+
     try:
         banded = sketches.map(partial(_routed, _crowds(sketches, cases.census.cases), since))
-        met = cogrouped([Side(banded, ROUTE)], groups, partial(_meetings, copies, since))
-        met = undecided(met, cases.links, cases.census.cases).settled(engine, "pairing cases")
+        met = cogrouped([Side(banded, ROUTE)], groups, partial(_meetings, since))
+        met = met.settled(engine, "pairing cases")
         salts = Salts.of(met, "earlier", cases.census.cases, groups)
-        halves = cogrouped([Side(met, "later"), Side(terms, "key")], groups, with_later_terms)
-        sides = [
-            Side(halves, ROUTE, pick=lambda pairs: salts.spread(pairs, "earlier", "later")),
-            Side(terms, ROUTE, pick=lambda table: salts.copied(table, "key")),
-        ]
-        return cogrouped(sides, groups, similar).settled(engine, "comparing cases")
+        pairs = undecided(
+            beside_earlier(met, ["fingerprint"], with_fingerprints), cases.links, cases.census.cases
+        )
+        laters = Side(sketches, "key", pick=lambda table: table.select(["key", "fingerprint", *_COMPARED]))
+        pairs = cogrouped([Side(pairs, "later"), laters], groups, screened)
+        return beside_earlier(pairs, _COMPARED, similar).settled(engine, "comparing cases")
     finally:
         sketches.release()
 
 
 def _by_band(sketches: pa.Table) -> pa.Table:
     bands = whole(sketches["bands"])
-    owners = sketches.select(["key", "time", "id", "fingerprint"])
-    owners = with_columns(owners, length=pc.utf8_length(sketches["id"]))
+    owners = sketches.select(["key", "time", "id"])
     return owners.take(pc.list_parent_indices(bands)).append_column("band", bands.flatten())
+
+
+def _oldest_first(banded: pa.Table, column: str) -> pa.Table:
+    """Within each value of a column."""
+    order = [(name, "ascending") for name in (column, "time", "length", "id")]
+    return with_columns(banded, length=pc.utf8_length(banded["id"])).sort_by(order).drop(["length"])
 
 
 def _crowds(sketches: Blocks[pa.Table], cases: int) -> _Crowds:
@@ -99,7 +115,7 @@ def _crowds(sketches: Blocks[pa.Table], cases: int) -> _Crowds:
         return whole(table["bands"].filter(is_sampled)).flatten().to_numpy()
 
     def firsts(banded: pa.Table) -> pa.Table:
-        banded = banded.sort_by([("band", "ascending"), *_BY_AGE])
+        banded = _oldest_first(banded, "band")
         return banded.take(run_starts(banded["band"].to_numpy()))
 
     def crowded(table: pa.Table) -> pa.Table:
@@ -123,23 +139,21 @@ def _routed(crowds: _Crowds, since: int, sketches: pa.Table) -> pa.Table:
     places = positions_in(crowds.bands, bands)
     is_crowded = places >= 0
     columns = {"crowd_first": np.append(crowds.firsts, 0)[places], ROUTE: np.where(is_crowded, keys, bands)}
-    return with_columns(banded, **columns).filter(~is_crowded | (banded["time"].to_numpy() >= since))
+    banded = with_columns(banded.drop(["band"]), **columns)
+    return banded.filter(~is_crowded | (banded["time"].to_numpy() >= since))
 
 
-def _meetings(copies: Copies, since: int, banded: pa.Table) -> pa.Table:
+def _meetings(since: int, banded: pa.Table) -> pa.Table:
     """Where cases meet, each is compared with the first and with the one before it, never with all."""
     is_crowded = banded["crowd_first"].to_numpy() != 0
     crowded, banded = banded.filter(is_crowded), banded.filter(~is_crowded)
-    _, numbers, sizes = np.unique(banded["band"].to_numpy(), return_inverse=True, return_counts=True)
-    banded = banded.filter(sizes[numbers] > 1).sort_by([("band", "ascending"), *_BY_AGE])
-    keys, starts = banded["key"].to_numpy(), run_starts(banded["band"].to_numpy())
+    _, numbers, sizes = np.unique(banded[ROUTE].to_numpy(), return_inverse=True, return_counts=True)
+    banded = _oldest_first(banded.filter(sizes[numbers] > 1), ROUTE)
+    keys, starts = banded["key"].to_numpy(), run_starts(banded[ROUTE].to_numpy())
     firsts = starts.repeat(np.diff(starts, append=len(keys)))
     rows = np.flatnonzero((firsts != np.arange(len(keys))) & (banded["time"].to_numpy() >= since))
-    rows, partners = np.r_[rows, rows], np.r_[firsts[rows], rows - 1]
-    # Cases meet by chance more often in a larger corpus, and sending their terms would cost the most.
-    may_be = copies.may_be_copies(banded["fingerprint"].take(rows), banded["fingerprint"].take(partners))
-    later = np.concatenate([keys[rows[may_be]], crowded["key"].to_numpy()])
-    earlier = np.concatenate([keys[partners[may_be]], crowded["crowd_first"].to_numpy()])
+    later = np.concatenate([keys[rows], keys[rows], crowded["key"].to_numpy()])
+    earlier = np.concatenate([keys[firsts[rows]], keys[rows - 1], crowded["crowd_first"].to_numpy()])
     return _distinct(pa.table({"later": later, "earlier": earlier}))
 
 
