@@ -202,7 +202,11 @@ class Search:
     def _analysis(self) -> Analysis:
         with_cues = bool((self.model.labeller and self.labels) or self.model.heads)
         return replace(
-            self.model.analysis, with_excerpts=False, with_cues=with_cues, with_own_words=self.explain
+            self.model.analysis,
+            with_excerpts=False,
+            with_cues=with_cues,
+            with_own_words=self.explain,
+            with_codes=bool(self.model.decider),
         )
 
     @cached_property

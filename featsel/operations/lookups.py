@@ -3,22 +3,24 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress, count
+from itertools import count
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featsel.base.arrays import NO_KEYS, mask_of, positions_in, row_sums, sorted_distinct
+from featsel.base.arrays import NO_KEYS, mask_of, offsets_of, positions_in, sorted_distinct, spans
 from featsel.documents.links import spelling
 from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.model.fitted import Fitted
+from featsel.record.record import SEARCHED
 from featsel.search.link_ends import cases_named
 from featsel.search.named import NAMED
 from featsel.search.postings import rows_with_all
 from featsel.search.segment import Segment
 from featsel.text.counting import TITLE
+from featsel.text.counts import Counts
 from featsel.text.tokens import Tokens, tokens_of
 from featsel.text.word_facts import PART, STOP, SYMBOL
 
@@ -31,7 +33,6 @@ _CODE = re.compile(r"(?=.*[^\W_])(?=.*[\d._$()/:#<>=\[\]@\\])[!-~]{2,}")
 _ID_IN_ADDRESS = re.compile(r"https?://\S*[/=]([^/=#?\s]+)/?(?:[?#]\S*)?")
 _SURE = 1.0
 _WORD_CHARACTERS = 9  # of a text for each word that the index counts
-_READ = ["key", "title", "text"]
 
 
 @dataclass
@@ -111,18 +112,20 @@ def _find_in_the_index(lookup: _Lookup, fitted: Fitted) -> bool:
 
     def having(segment: Segment) -> list[tuple[float, int]]:
         rows = rows_with_all(segment, key)
-        terms = segment.content.terms.take(rows)
-        is_code = terms.keys[terms.indices] == key
-        counts = np.column_stack([terms.values[:, TITLE], terms.values.sum(axis=1)]).astype(np.int64)
-        uses, lengths = (
-            np.array([row_sums(terms.indptr, column) for column in own.T])
-            for own in (counts * is_code[:, None], counts)
-        )
-        strengths = _strengths(code, uses[0] > 0, _WORD_CHARACTERS * np.where(uses[0] > 0, *lengths))
-        return _strongest(list(compress(zip(strengths, segment.keys[rows].tolist(), strict=True), uses[1])))
+        terms = segment.content.terms
+        is_in_title = terms.values[terms.entries_of(key[0], rows), TITLE] > 0
+        strengths = _strengths(code, is_in_title, _WORD_CHARACTERS * _word_counts(terms, rows, is_in_title))
+        return _strongest(list(zip(strengths, segment.keys[rows].tolist(), strict=True)))
 
     _name(lookup, fitted.cases.segments.aggregate(having, "looking for a code"))
     return True
+
+
+def _word_counts(terms: Counts, rows: np.ndarray, only_titles: np.ndarray) -> np.ndarray:
+    sizes = np.diff(terms.indptr)[rows]
+    counts = terms.values.take(spans(terms.indptr[rows], sizes), 0)
+    by_field = np.add.reduceat(counts, offsets_of(sizes)[:-1], dtype=np.int64) if len(rows) else counts
+    return np.where(only_titles, by_field[:, TITLE], by_field.sum(axis=1))
 
 
 def _name(lookup: _Lookup, cases: list[tuple[float, int]], or_nothing: bool = False) -> None:
@@ -148,14 +151,13 @@ def _find_phrases(lookups: Sequence[_Lookup], fitted: Fitted) -> None:
     record = fitted.record
     tickets: Blocks[pa.Table] | None
     if len(known) < len(keys):
-        tickets = record.tickets(columns=_READ)
+        tickets = record.tickets(columns=SEARCHED)
     else:
         wanted = LocalBlocks([sorted_distinct(NO_KEYS, *known)], fitted.cases.segments.cluster)
-        tickets = record.having(record.find(wanted), _READ)
+        tickets = record.having(record.find(wanted), SEARCHED)
     phrases = [lookup.phrase or "" for lookup in lookups]
 
     def having(table: pa.Table) -> tuple[list[tuple[float, int]], ...]:
-        table = table.select(_READ)
         own_keys = table["key"].to_numpy()
         among = (table if own is None else table.filter(positions_in(own, own_keys) >= 0) for own in keys)
         return tuple(map(_having, among, phrases))

@@ -13,7 +13,7 @@ from featsel.base.settings import Settings
 from featsel.engine.blocks import Blocks
 from featsel.ranking.lexicon import Lexicon
 from featsel.ranking.reasons import MEANING, SHARED, Reason
-from featsel.ranking.second_look import likenesses
+from featsel.ranking.second_look import likenesses, marks_of
 from featsel.ranking.similarity import Similarity
 from featsel.ranking.words import Prepared, WordSimilarity
 from featsel.search.filters import SegmentFilter
@@ -143,7 +143,7 @@ class MeaningSimilarity(Similarity):
         queries, rows, scores, cosines, both = map(np.concatenate, zip(*found, strict=True))
         products = piece_products(pieces, queries, segment.bytes_of("opening"), rows)
         sums, share = (queries, rows, scores, products), self.words.settings.piece_share
-        closer = likenesses(prepared.texts, prepared.own_scores, segment, sums, share)
+        closer = likenesses(marks_of(prepared.texts), prepared.own_scores, segment, sums, share)
         blend = (1 - self.share) * closer + self.share * cosines
         similarities = np.round(blend * vectors.factors(queries, segment.times[rows]), PLACES)
         return Shortlist(

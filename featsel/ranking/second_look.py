@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from featsel.base.arrays import Utf8, text_buffers, whole
-from featsel.base.compiled import Kernel, frozen
+from featsel.base.compiled import Kernel
 from featsel.base.key_table import place_of
 from featsel.ranking.lexicon import Lexicon
 from featsel.search.index import UNIT
@@ -23,6 +23,7 @@ _FOREIGN = 0.7
 # Neither "not" nor a lone digit is a term, so this is all that parts "CentOS 7" from "CentOS 8".
 _OPPOSITE = 0.9
 _FEW_SEGMENTS = 8
+_MARKS = ("signature", POLARITY, "language")
 
 
 def piece_weights(openings: Utf8, lexicon: Lexicon) -> tuple[PieceVectors, np.ndarray]:
@@ -58,8 +59,13 @@ def all_products(
     return [products[pairs] for _, pairs in parts]
 
 
+def marks_of(queries: Texts) -> np.ndarray:
+    """What tells texts apart beside their scores: a row for each of _MARKS, and a column for each query."""
+    return np.array([queries.hashes(name) for name in _MARKS], np.int64)
+
+
 def likenesses(
-    asked: Texts,
+    marks: np.ndarray,
     own_scores: np.ndarray,
     segment: Segment,
     pairs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
@@ -67,21 +73,18 @@ def likenesses(
 ) -> np.ndarray:
     """From 0 to 1, in the order of the blend of words and pieces. Only the same words reach 1.
 
-    `pairs` are their queries, their rows, their scores by words and their products of pieces.
+    `marks` are the queries' `marks_of`. `pairs` are their queries, their rows, their scores by words and
+    their products of pieces.
     """
     if "second look" not in segment.content_memo:
         index = segment.content.index
         # In format 2, every opening stands for its whole text.
         covers = index.get("opening_covers", np.ones(len(segment), np.float32))
-        marks = [segment.numbers(name, 0) for name in ("signature", POLARITY, "language")]
-        arrays = np.stack(marks, axis=1), np.array(index["piece_lengths"]), np.array(covers)
+        case_marks = np.stack([segment.numbers(name, 0) for name in _MARKS], axis=1)
+        arrays = case_marks, np.array(index["piece_lengths"]), np.array(covers)
         segment.content_memo["second look"] = arrays
-    ours = (
-        frozen(asked.hashes(name).astype(np.int64, copy=False))
-        for name in ("signature", POLARITY, "language")
-    )
     return _blend.suiting(30 * len(pairs[0]))(
-        *pairs, own_scores, *ours, *segment.content_memo["second look"], float(piece_share)
+        *pairs, own_scores, marks, *segment.content_memo["second look"], float(piece_share)
     )
 
 
@@ -108,9 +111,9 @@ def _weigh(
 @Kernel
 def _blend(
     queries: np.ndarray, rows: np.ndarray, scores: np.ndarray, products: np.ndarray, own_scores: np.ndarray,
-    signatures: np.ndarray, polarities: np.ndarray, languages: np.ndarray, case_marks: np.ndarray,
-    lengths: np.ndarray, covers: np.ndarray, share: float,
+    marks: np.ndarray, case_marks: np.ndarray, lengths: np.ndarray, covers: np.ndarray, share: float,
 ) -> np.ndarray:  # fmt: skip
+    signatures, polarities, languages = marks[0], marks[1], marks[2]
     found = np.empty(len(rows))
     for pair in range(len(rows)):
         query, row = queries[pair], rows[pair]

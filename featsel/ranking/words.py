@@ -27,7 +27,7 @@ from featsel.ranking.gains import Widened, gains_of
 from featsel.ranking.lexicon import Lexicon, count_lexicons
 from featsel.ranking.pruning import least_impacts
 from featsel.ranking.reasons import Reason
-from featsel.ranking.second_look import all_products, likenesses, piece_lengths, piece_weights
+from featsel.ranking.second_look import all_products, likenesses, marks_of, piece_lengths, piece_weights
 from featsel.ranking.similarity import Similarity
 from featsel.ranking.weighting import Weighting, lengths_of
 from featsel.ranking.word_reasons import WordReasons
@@ -140,20 +140,17 @@ class WordSimilarity(Similarity):
         found = in_runs(best_cases(vectors, filtered, size), len(filtered))
         queries, rows = found.queries, found.rows
         parts = [(filtered[number].segment, pairs) for number, pairs in found.runs]
-        similarities, factors, numbers = (
-            np.empty(len(rows)),
-            np.empty(len(rows)),
-            np.empty(len(rows), np.int32),
-        )
+        similarities, numbers = np.empty(len(rows)), np.empty(len(rows), np.int32)
         products = all_products(self.piece_weights(prepared.texts), queries, rows, parts)
+        marks, word_scores = marks_of(prepared.texts), found.scores
         for (segment, pairs), of_pieces in zip(parts, products, strict=True):
             sums = queries[pairs], rows[pairs], found.scores[pairs], of_pieces
-            similarities[pairs] = likenesses(prepared.texts, prepared.own_scores, segment, sums, share)
+            similarities[pairs] = likenesses(marks, prepared.own_scores, segment, sums, share)
             numbers[pairs] = segment.label_numbers(labels)[rows[pairs]] if labels else NO_LABEL
-            factors[pairs] = (
-                vectors.factors(queries[pairs], segment.times[rows[pairs]]) if vectors.is_timed else 1
-            )
-        similarities = (similarities * factors).round(PLACES)
+        if vectors.is_timed and parts:
+            factors = vectors.factors(queries, np.concatenate([own.times[rows[run]] for own, run in parts]))
+            similarities, word_scores = similarities * factors, (word_scores * factors).astype(np.int64)
+        similarities = similarities.round(PLACES)
         return Shortlist(
             queries,
             found.keys,
@@ -161,7 +158,7 @@ class WordSimilarity(Similarity):
             found.first_scores[:, None],
             similarities,
             similarities > 0,
-            word_scores=(found.scores * factors).astype(np.int64) if self.pruning else found.first_scores,
+            word_scores=word_scores if self.pruning else found.first_scores,
         )
 
     def reasons(

@@ -21,6 +21,7 @@ _BYTES_IN_A_TABLE = 16 * 2**20
 
 
 Wanted = Sequence[str] | None  # some columns, among which is the key, or None for all
+SEARCHED = ("key", "title", "text")  # those in which a code or a phrase is looked for
 
 
 def narrowed(schema: pa.Schema, columns: Wanted) -> pa.Schema:

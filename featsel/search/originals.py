@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import positions_in, sorted_distinct
+from featsel.base.arrays import one_array, positions_in, sorted_distinct
 from featsel.engine.sending import SentOnce
 from featsel.search.link_ends import ENDS
 
@@ -29,12 +29,14 @@ class Originals(SentOnce):
 
     def facts_of(self, key: int) -> dict[str, Any]:
         row = int(self._keys.searchsorted(key))
-        return {name: column[row].as_py() for name, column in self._columns.items()}
+        return {name: None if column is None else column[row].as_py() for name, column in self._columns}
 
     @cached_property
     def _keys(self) -> np.ndarray:
         return self.cases["key"].to_numpy()
 
     @cached_property
-    def _columns(self) -> dict[str, pa.ChunkedArray]:
-        return {name: self.cases[name] for name in ENDS.names if name != "key"}
+    def _columns(self) -> list[tuple[str, pa.Array | None]]:
+        """None stands for a column with no values, which need not be read."""
+        columns = {name: one_array(self.cases[name]) for name in ENDS.names if name != "key"}
+        return [(name, own if own.null_count < len(own) else None) for name, own in columns.items()]

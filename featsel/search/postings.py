@@ -59,14 +59,18 @@ def terms_in(segment: Segment, keys: np.ndarray) -> np.ndarray:
 
 
 def rows_with_all(segment: Segment, keys: np.ndarray) -> np.ndarray:
-    """The live cases that have each of some terms, or that a title rule gives it. Not for format 2."""
+    """The live cases that have each of some terms. Not for format 2."""
     postings, has_all = stored_postings(segment), segment.is_live.copy()
     for term in terms_in(segment, keys).tolist():
         has_it = np.zeros(len(has_all), bool)
         if term >= 0:
             has_it[postings.rows[postings.starts[term] : postings.starts[term + 1]]] = True
         has_all &= has_it
-    return np.flatnonzero(has_all)
+    # The postings also have the cases to which a title rule gives a term.
+    rows = np.flatnonzero(has_all)
+    for key in keys.tolist():
+        rows = rows[segment.content.terms.entries_of(key, rows) >= 0]
+    return rows
 
 
 def as_queries(queries: Weighted, terms: np.ndarray) -> Queries:

@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 
 from featsel.base.arrays import NO_KEYS, mix, offsets_of, positions_in, sorted_distinct, spans
-from featsel.base.compiled import Kernel
 from featsel.documents.ids import natural_key
 from featsel.engine.sending import SentOnce
 from featsel.text.dates import NO_TIME
@@ -56,7 +55,7 @@ class Problems(SentOnce):
         """`cases` have an id, a key and a time, and each link is two of their rows."""
         by_key = np.argsort(cases["key"].to_numpy())
         cases, links = cases.select(["id", "key", "time"]).take(by_key), np.argsort(by_key)[links]
-        keys, times = np.array(cases["key"].to_numpy()), cases["time"].to_numpy()
+        keys, times = cases["key"].to_numpy(), cases["time"].to_numpy()
         arrived = np.where(times == NO_TIME, arrivals(keys, times, is_timed=False), times)
         ages = _ranks_by_age(times, cases["id"])
         tree = _Tree(arrived, times, ages)
@@ -135,10 +134,18 @@ class Problems(SentOnce):
 
     def describe(self, keys: np.ndarray, moments: np.ndarray, known: np.ndarray) -> None:
         """Put into the linked cases' rows of `known` what their problems were just before each moment."""
-        if len(self.keys):
-            jumps = self._roots[None] if moments.min(initial=NEVER) == NEVER else self._jumps
-            nodes = self.known_at, self.sizes, self.firsts, self.last_times
-            _describe.suiting(30 * len(keys))(self.keys, jumps, *nodes, keys, moments, known)
+        leaves = positions_in(self.keys, keys)
+        if not len(rows := (leaves >= 0).nonzero()[0]):
+            return
+        nodes = self._roots[leaves[rows]]
+        known[rows, FINAL_FIRST] = self.firsts[nodes]
+        if moments.min() < NEVER:
+            nodes = leaves[rows]
+            for jump in reversed(self._jumps):
+                nodes = np.where(self.known_at[jump[nodes]] < moments[rows], jump[nodes], nodes)
+        known[rows, FIRST] = self.firsts[nodes]
+        known[rows, REPORTS] = self.sizes[nodes]
+        known[rows, LAST] = self.last_times[nodes]
 
     def _take(self, nodes: np.ndarray) -> "Problems":
         """Some ascending nodes, among which are their parents."""
@@ -151,8 +158,8 @@ class Problems(SentOnce):
         )
 
     @cached_property
-    def _jumps(self) -> np.ndarray:
-        return np.array(list(_ancestors(self.parents)))
+    def _jumps(self) -> list[np.ndarray]:
+        return list(_ancestors(self.parents))
 
     @cached_property
     def _roots(self) -> np.ndarray:
@@ -214,19 +221,3 @@ def _ancestors(parents: np.ndarray) -> Iterator[np.ndarray]:
     yield (above := parents)
     while not np.array_equal(further := above[above], above):
         yield (above := further)
-
-
-@Kernel
-def _describe(
-    leaf_keys: np.ndarray, jumps: np.ndarray, known_at: np.ndarray, sizes: np.ndarray, firsts: np.ndarray,
-    last_times: np.ndarray, keys: np.ndarray, moments: np.ndarray, known: np.ndarray,
-) -> None:  # fmt: skip
-    for row in range(len(keys)):
-        node = np.searchsorted(leaf_keys, keys[row])
-        if node == len(leaf_keys) or leaf_keys[node] != keys[row]:
-            continue
-        known[row, FINAL_FIRST] = firsts[jumps[-1, node]]
-        for level in range(len(jumps) - 1, -1, -1):
-            if known_at[jumps[level, node]] < moments[row]:
-                node = jumps[level, node]
-        known[row, FIRST], known[row, REPORTS], known[row, LAST] = firsts[node], sizes[node], last_times[node]

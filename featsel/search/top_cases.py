@@ -73,7 +73,8 @@ def add_columns(
             dense[columns[at + 2]],
             dense[columns[at + 3]],
         )
-        wa, wb, wc, wd = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+        wa, wb = np.int32(weights[at]), np.int32(weights[at + 1])
+        wc, wd = np.int32(weights[at + 2]), np.int32(weights[at + 3])
         for case in range(len(a)):
             sums[case] += np.int32(
                 wa * np.int32(a[case])
@@ -219,7 +220,7 @@ def improve(queries: Queries, postings: Postings, allowed: Allowed, first: int, 
     """Put a segment's cases into each query's heap, where they beat what is there."""
     scales, size = postings.scales, found.keys.shape[1]
     sums, maxima = np.empty(len(scales), np.int32), np.empty(min(_LANES, len(scales)), np.int32)
-    scanned, common = Scanned(sums, scales, maxima), np.empty((2, len(postings.dense) + 4), np.int32)
+    scanned, common = Scanned(sums, scales, maxima), np.empty((2, len(postings.dense) + 4), np.int16)
     for query in range(len(queries.times)):
         if allowed.wanted[query] < 0:
             continue

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from featsel.base.errors import FeatselError
 from featsel.documents.values import portable
 from featsel.engine.blocks import Blocks, Cluster, LocalBlocks, chunks
 from featsel.files.base import Files
-from featsel.record.record import HeldTickets, Record, RecordPart, Tickets, Wanted, narrowed
+from featsel.record.record import SEARCHED, HeldTickets, Record, RecordPart, Tickets, Wanted, narrowed
 from featsel.record.tickets import Shape
 from featsel.record.tombstones import Tombstones
 from featsel.store import owned
@@ -22,11 +23,13 @@ from featsel.store.drafts import Draft, part_name
 from featsel.store.manifest import SMALL_PART, PartFacts, RecordFacts, is_small
 from featsel.store.packing import pack, unpack
 from featsel.store.segments import Mapped, mapped, opened
-from featsel.store.versions import Version
+from featsel.store.versions import UNPACKED_TEXT, Version
 
 # One ticket is read with its whole row group.
 _ROWS_IN_A_GROUP, _ROWS_IN_A_FILE, _BYTES_IN_A_FILE = 500, 25_000, 16 * 2**20
 _ZSTD_LEVEL = 3
+# A code's tickets lie in most row groups, and expanding those takes a hundred times as long as a search.
+_MOST_KEPT_BYTES = 128 * 2**20
 # Before pyarrow 15 the pages' checksums cannot be read.
 _HAS_CHECKSUMS = int(pa.__version__.partition(".")[0]) >= 15
 
@@ -40,6 +43,10 @@ class TicketFile:
     path: str
     held: Mapped | None  # a local file is mapped, and a small one read, so that it outlives its version
     damaged: FeatselError
+    keeps_texts: bool = False  # in memory, once a second search has looked into them
+
+    def __reduce__(self) -> tuple:
+        return TicketFile, (self.files, self.path, self.held, self.damaged, self.keeps_texts)
 
     @cached_property
     def sorted_keys(self) -> tuple[np.ndarray, np.ndarray]:
@@ -53,19 +60,32 @@ class TicketFile:
         """The file's own, once it has been parsed."""
         return []
 
+    @cached_property
+    def _searches(self) -> Iterator[int]:
+        return count()
+
+    @cached_property
+    def _texts(self) -> pa.Table:
+        return self._read(lambda file: file.read(SEARCHED, use_threads=False)).combine_chunks()
+
     def table(self, keys: np.ndarray | None, columns: Wanted = None) -> pa.Table:
-        """All its rows, or the row groups that have some keys."""
+        """All its rows, or at least those that have some keys."""
 
         def groups(file: pq.ParquetFile) -> pa.Table:
             if keys is None:
                 return file.read(columns, use_threads=False)
-            own, rows = self.sorted_keys
-            places = positions_in(own, keys)
             ends = np.cumsum([file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)])
-            wanted = np.unique(ends.searchsorted(rows[places[places >= 0]], "right"))
+            wanted = np.unique(ends.searchsorted(self._rows_of(keys), "right"))
             return file.read_row_groups(wanted.tolist(), columns, use_threads=False)
 
+        if columns == SEARCHED and self.keeps_texts and next(self._searches):
+            return self._texts if keys is None else self._texts.take(self._rows_of(keys))
         return self._read(groups)
+
+    def _rows_of(self, keys: np.ndarray) -> np.ndarray:
+        known, rows = self.sorted_keys
+        places = positions_in(known, keys)
+        return rows[places[places >= 0]]
 
     def _read(self, read: Callable[[pq.ParquetFile], pa.Table]) -> pa.Table:
         checks = {"page_checksum_verification": True} if _HAS_CHECKSUMS else {}
@@ -208,7 +228,8 @@ def _files(version: Version, folder: str, is_read_now: bool) -> list[TicketFile]
             return Mapped(None, 0, pa.py_buffer(files.read(path)))
         return mapped(path, 0) if files.is_local else None
 
-    return [TicketFile(files, path, held(path), damaged) for path in version.parts([folder])]
+    keeps_texts = UNPACKED_TEXT * version.size_of([folder]) <= _MOST_KEPT_BYTES
+    return [TicketFile(files, path, held(path), damaged, keeps_texts) for path in version.parts([folder])]
 
 
 def _write_part(draft: Draft, name: str, tickets: Tickets, schema: pa.Schema) -> str:

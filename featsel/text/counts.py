@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from featsel.base.arrays import offsets_of, positions_in, sorted_distinct, spans
+from featsel.base.arrays import offsets_of, positions_in, repeated, sorted_distinct, spans
 from featsel.base.compiled import frozen
 
 if TYPE_CHECKING:  # a search needs no SciPy, which is slow to import
@@ -57,6 +57,15 @@ class Counts:
         return Counts(
             self.keys[used], offsets_of(sizes).astype(np.int32), numbers.astype(np.int32), self.values[places]
         )
+
+    def entries_of(self, key: int, rows: np.ndarray) -> np.ndarray:
+        """The entry of one term in each of some texts, or -1."""
+        starts = self.indptr[rows].astype(np.int64)
+        sizes = self.indptr[rows + 1] - starts
+        places, entries = spans(starts, sizes), repeated(-1, len(rows))
+        hits = np.flatnonzero(self.indices[places] == positions_in(self.keys, np.array([key]))[0])
+        entries[sizes.cumsum().searchsorted(hits, "right")] = places[hits]
+        return entries
 
     @cached_property
     def arrays(self) -> tuple[np.ndarray, ...]:

@@ -44,14 +44,18 @@ _VALUE, _PERCENT = re.compile(r"alue[ :=]{1,3}\d+\.\d+"), re.compile(r"\.(?<=\d\
 _TITLE_CHARACTERS, _BODY_CHARACTERS, _LONGEST_ALERT = 300, 400, 1_000
 
 
-def distinctions(titles: Sequence[str], bodies: Sequence[str], terms: Counts) -> dict[str, np.ndarray]:
-    """The two columns. A text with no title has its start for one."""
-    headings = [(title or body)[:_TITLE_CHARACTERS] for title, body in zip(titles, bodies, strict=True)]
-    codes = [id_key(found) if found else 0 for found in map(_codes, headings, bodies)]
+def codes_of(titles: Sequence[str], bodies: Sequence[str]) -> np.ndarray:
+    """The column CODES."""
+    codes = map(_codes, map(_heading, titles, bodies), bodies)
+    return np.array([id_key(found) if found else 0 for found in codes], np.int64)
+
+
+def polarities_of(titles: Sequence[str], bodies: Sequence[str], terms: Counts) -> np.ndarray:
+    """The column POLARITY."""
     fields = np.array([TITLE if title else BODY for title in titles], np.int64)
+    headings = map(_heading, titles, bodies)
     marks = np.array([_is_negated(heading) | _lone_digit(heading) << 1 for heading in headings], np.int64)
-    polarities = _polarities.suiting(10 * len(terms.indices))(*terms.arrays, fields, marks)
-    return {CODES: np.array(codes, np.int64), POLARITY: polarities}
+    return _polarities.suiting(10 * len(terms.indices))(*terms.arrays, fields, marks)
 
 
 def without_readings(texts: Sequence[str]) -> list[str]:
@@ -81,6 +85,11 @@ def are_told_apart(ours: pa.Table, theirs: pa.Table) -> np.ndarray:
 
 def have_other_codes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return (ours != 0) & (theirs != 0) & (ours != theirs)
+
+
+def _heading(title: str, body: str) -> str:
+    """A text with no title has its start for one."""
+    return (title or body)[:_TITLE_CHARACTERS]
 
 
 def _codes(heading: str, body: str) -> str:

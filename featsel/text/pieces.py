@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featsel.base.arrays import Utf8
-from featsel.base.compiled import Kernel, allocating_helper, helper
+from featsel.base.compiled import Kernel, helper
 from featsel.text.counts import LOG_COUNTS, MOST
 
 # A piece's key is its characters as the digits of a number. Four of them fit 63 bits.
@@ -17,6 +17,10 @@ BASE = 55_001
 SPACE = 32
 # Pieces take thirty times the room of their text. Those of so many stay in the processor's cache.
 TEXTS_AT_ONCE = 500
+_SIEVE_SIZE = 2**14
+_CACHE_LINE, _FETCHED_TOGETHER = 64, 16
+# What each further use of a piece adds to its log count, up to MOST.
+_GAINS = np.r_[0, np.diff(LOG_COUNTS[: MOST + 1]), 0]
 
 
 class PieceVectors(NamedTuple):
@@ -51,33 +55,12 @@ def piece_products(
 
     Cutting a few candidates again is quicker than fetching their pieces, which would triple the index.
     """
-    return _products.suiting(500 * len(rows))(*vectors, queries, *openings, rows, LOG_COUNTS)
-
-
-class _Room(NamedTuple):
-    """What one text is cut in. Short loops over these are quicker than one long loop."""
-
-    digits: np.ndarray  # its characters, after two spaces and before one
-    homes: np.ndarray  # the first slot to try for each run of three
-    wanted: np.ndarray  # the runs whose slots are taken
-    pieces: np.ndarray
-
-
-@allocating_helper
-def _room_for(longest: int) -> _Room:
-    size = 2 * longest + 5
-    # Unsigned indices spare Numba its check for negative ones.
-    return _Room(
-        np.empty(size, np.uint16),
-        np.empty(size, np.uint32),
-        np.empty(size, np.uint32),
-        np.empty(size, np.int64),
-    )
+    return _products.suiting(500 * len(rows))(*vectors, queries, *openings, rows, _GAINS)
 
 
 @helper
 def _spell(text: np.ndarray, digits: np.ndarray) -> int:
-    """Fills `digits` from UTF-8, and returns the number of characters."""
+    """Fills `digits` from UTF-8, after two spaces and before one, and returns the number of characters."""
     own, bits = digits[2:], np.uint8(0)
     for at in range(len(text)):
         own[at] = text[at]
@@ -110,25 +93,23 @@ def _key_of(first: int, second: int, third: int) -> int:
 
 
 @helper
-def _cut(text: np.ndarray, slots: np.ndarray, room: _Room) -> int:
-    """Fills the room with the keys of one text's pieces, in the order in which they end, and counts them.
+def _pieces_ending_at(digits: np.ndarray, run: int) -> tuple[int, int]:
+    """The keys of a run of three characters, and of the same with the one before."""
+    three = _key_of(digits[run + np.uint64(1)], digits[run + np.uint64(2)], digits[run + np.uint64(3)])
+    return three, np.int64(digits[run]) * BASE**3 + three
 
-    It leaves out those whose last three characters have an empty slot, since no such piece is in that table.
-    """
-    digits, homes, wanted, pieces = room
-    runs, first, second, third = _spell(text, digits), digits[1:], digits[2:], digits[3:]
-    for run in range(runs):
-        homes[run] = _key_of(first[run], second[run], third[run]) & (len(slots) - 1)
-    found, count = np.uint64(0), np.uint64(0)
-    for run in range(runs):
-        wanted[found] = run
-        found += np.uint64(slots[homes[run]] != 0)
-    for at in range(found):
-        run, is_inside = wanted[at], second[wanted[at]] != SPACE
-        pieces[count] = three = _key_of(first[run], second[run], third[run])
+
+@helper
+def _cut(text: np.ndarray, digits: np.ndarray, pieces: np.ndarray) -> int:
+    """Fills `pieces` with the keys of one text's, in the order in which they end, and counts them."""
+    count = np.uint64(0)  # unsigned indices spare Numba its check for negative ones
+    for run in range(np.uint64(_spell(text, digits))):
+        three, four = _pieces_ending_at(digits, run)
+        is_inside = digits[run + np.uint64(2)] != SPACE
+        pieces[count] = three
         count += np.uint64(is_inside)
-        pieces[count] = np.int64(digits[run]) * BASE**3 + three
-        count += np.uint64(is_inside & (first[run] != SPACE))
+        pieces[count] = four
+        count += np.uint64(is_inside & (digits[run + np.uint64(1)] != SPACE))
     return int(count)
 
 
@@ -144,8 +125,8 @@ def _slot_of(key: int, slots: np.ndarray, keys: np.ndarray) -> int:
 
 @helper
 def _table_size(keys: int) -> int:
-    size = 8192
-    while size < 16 * keys:
+    size = 4096
+    while size < 8 * keys:
         size *= 2
     return size
 
@@ -163,14 +144,13 @@ def _vectors(
     data: np.ndarray, offsets: np.ndarray, most: int, log_counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     vectors = PieceVectors(np.zeros(len(offsets), np.int64), np.empty(most, np.int64), np.empty(most))
-    room = _room_for(_longest(offsets, np.arange(len(offsets) - 1)))
-    size = len(room.pieces)
+    size = 2 * _longest(offsets, np.arange(len(offsets) - 1)) + 5
+    digits, pieces = np.empty(size, np.uint16), np.empty(size, np.int64)
     keys, counts = np.zeros(size, np.int64), np.zeros(size, np.int32)
     slots, taken = np.zeros(_table_size(size // 4), np.uint32), np.empty(size, np.uint64)
-    full = np.ones(1, np.uint32)
     for text in range(len(offsets) - 1):
         distinct, first = 0, vectors.indptr[text]
-        for key in room.pieces[: _cut(data[offsets[text] : offsets[text + 1]], full, room)]:
+        for key in pieces[: _cut(data[offsets[text] : offsets[text + 1]], digits, pieces)]:
             slot = _slot_of(key, slots, keys)
             if not slots[slot]:
                 distinct += 1
@@ -184,52 +164,89 @@ def _vectors(
     return vectors.indptr, vectors.keys[: vectors.indptr[-1]], vectors.values[: vectors.indptr[-1]]
 
 
+class _Query(NamedTuple):
+    """One query's pieces, numbered from 1. Number 0 stands for all others, and its value is 0."""
+
+    slots: np.ndarray
+    keys: np.ndarray
+    values: np.ndarray
+    sieve: np.ndarray  # whether any of its runs of three has each value of a key's last bits
+
+
+@helper
+def _set_up(query: _Query, keys: np.ndarray, values: np.ndarray) -> None:
+    query.slots[:], query.sieve[:] = 0, 0
+    for at, key in enumerate(keys):
+        query.keys[at + 1], query.values[at + 1] = key, values[at]
+        query.slots[_slot_of(key, query.slots, query.keys)] = at + 1
+        query.sieve[key & (_SIEVE_SIZE - 1)] |= key < BASE**3
+
+
+@helper
+def _sift(digits: np.ndarray, runs: int, sieve: np.ndarray, last_bits: np.ndarray, passed: np.ndarray) -> int:
+    """Fills `passed` with the runs of three that the query may have, and counts them."""
+    first, second, third = digits[1:], digits[2:], digits[3:]
+    # This loop stands alone, so that the processor does many runs at once.
+    for run in range(runs):
+        last_bits[run] = np.uint16(_key_of(first[run], second[run], third[run])) & (_SIEVE_SIZE - 1)
+    count = np.uint64(0)
+    for run in range(runs):
+        passed[count] = run
+        count += np.uint64(sieve[last_bits[run]])
+    return int(count)
+
+
+@helper
+def _gain(query: _Query, key: int, gains: np.ndarray, counts: np.ndarray) -> float:
+    """Counts one more use of a piece, and returns what that adds to the product."""
+    number = query.slots[_slot_of(key, query.slots, query.keys)]
+    counts[number] += 1
+    return query.values[number] * gains[np.uint64(min(counts[number], MOST + 1))]
+
+
 @helper
 def _product(
-    pieces: np.ndarray,
-    slots: np.ndarray,
-    keys: np.ndarray,
-    values: np.ndarray,
-    log_counts: np.ndarray,
-    counts: np.ndarray,
+    query: _Query, digits: np.ndarray, runs: np.ndarray, gains: np.ndarray, counts: np.ndarray
 ) -> float:
-    """Of one text's pieces with the vector in a table. The pieces are overwritten, and `counts` stay 0."""
-    hits = np.uint64(0)
-    for at in range(len(pieces)):
-        # With no branch, since a hit cannot be foreseen.
-        pieces[hits] = number = slots[_slot_of(pieces[at], slots, keys)]
-        hits += np.uint64(number != 0)
-    for at in range(hits):
-        counts[np.uint64(pieces[at])] += 1
+    """With the pieces that end in those runs. One that spans two words is in no query."""
+    counts[:] = 0
     product = 0.0
-    for at in range(hits):
-        number = np.uint64(pieces[at])
-        product += values[number - np.uint64(1)] * log_counts[np.uint64(min(counts[number], MOST))]
-        counts[number] = 0
+    for run in runs:
+        three, four = _pieces_ending_at(digits, np.uint64(run))
+        product += _gain(query, three, gains, counts) + _gain(query, four, gains, counts)
     return product
+
+
+@helper
+def _prefetch(data: np.ndarray, offsets: np.ndarray, rows: np.ndarray, sink: np.ndarray) -> None:
+    """Reads a byte from each cache line of some texts, so that the waits for memory overlap."""
+    for row in rows:
+        for at in range(offsets[row], offsets[row + 1], _CACHE_LINE):
+            sink[0] ^= data[at]
 
 
 @Kernel
 def _products(
-    indptr: np.ndarray, piece_keys: np.ndarray, values: np.ndarray, queries: np.ndarray, data: np.ndarray,
-    offsets: np.ndarray, rows: np.ndarray, log_counts: np.ndarray,
+    indptr: np.ndarray, keys: np.ndarray, values: np.ndarray, queries: np.ndarray, data: np.ndarray,
+    offsets: np.ndarray, rows: np.ndarray, gains: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    vectors, products = PieceVectors(indptr, piece_keys, values), np.zeros(len(queries))
-    room = _room_for(_longest(offsets, rows))
-    most, current = _longest(vectors.indptr, queries), -1
-    slots, keys, counts = (
-        np.zeros(_table_size(most), np.uint32),
-        np.zeros(most + 1, np.int64),
-        np.zeros(most + 1, np.int32),
+    size, most = _longest(offsets, rows) + 5, _longest(indptr, queries) + 1
+    digits, last_bits, passed = (
+        np.empty(size, np.uint16),
+        np.empty(size, np.uint16),
+        np.empty(size, np.uint32),
     )
+    slots, sieve = np.empty(_table_size(most), np.uint32), np.empty(_SIEVE_SIZE, np.uint8)
+    query = _Query(slots, np.zeros(most, np.int64), np.zeros(most), sieve)
+    products, counts, pieces = np.zeros(len(queries)), np.empty(most, np.int32), 0
     for pair in range(len(queries)):
-        first, stop = vectors.indptr[queries[pair]], vectors.indptr[queries[pair] + 1]
-        if queries[pair] != current:
-            current = queries[pair]
-            slots[:] = 0
-            for number in range(1, stop - first + 1):
-                keys[number] = vectors.keys[first + number - 1]
-                slots[_slot_of(keys[number], slots, keys)] = number
-        pieces = room.pieces[: _cut(data[offsets[rows[pair]] : offsets[rows[pair] + 1]], slots, room)]
-        products[pair] = _product(pieces, slots, keys, vectors.values[first:stop], log_counts, counts)
+        if pair == 0 or queries[pair] != queries[pair - 1]:
+            first, stop = indptr[queries[pair]], indptr[queries[pair] + 1]
+            _set_up(query, keys[first:stop], values[first:stop])
+            pieces = stop - first
+        if pair % _FETCHED_TOGETHER == 0:
+            _prefetch(data, offsets, rows[pair : pair + _FETCHED_TOGETHER], last_bits)
+        runs = _spell(data[offsets[rows[pair]] : offsets[rows[pair] + 1]], digits)
+        count = _sift(digits, runs, sieve, last_bits, passed)
+        products[pair] = _product(query, digits, passed[:count], gains, counts[: pieces + 1])
     return products

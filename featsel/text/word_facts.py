@@ -5,6 +5,7 @@ Python looks at each distinct word of a short text once in a process. Many words
 
 import re
 import struct
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate
 from operator import itemgetter
@@ -90,19 +91,18 @@ class Speller:
 
     def _ascii_numbers(self, marked: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         words = pc.ascii_ltrim(marked, PART_MARK)
-        terms = pc.replace_substring(words, "_", "")
-        has_letters = pc.match_substring_regex(terms, "[a-z]")
-        # Some stemmers bring in accents, as German's does for "ae".
-        stems = unaccented(stem(terms.filter(has_letters), self._language))
-        terms = pc.replace_with_mask(terms, has_letters, stems)
-        is_hash = _match(terms, _LONG_HEXADECIMAL) & _match(terms, _TWO_DIGITS)
-        keys = id_keys(as_list(terms))
-        keys = np.where(_match(terms, _NUMBERED) | is_hash, keys & _BELOW_PREFIX | _SERIAL_PREFIX, keys)
+        keys = _by_distinct(pc.replace_substring(words, "_", ""), self._keys_of_plain)
         masked = np.where(mask_of(pc.match_substring_regex(words, _DIGIT.pattern)), _MASKED, keys)
         listed = pc.index_in(words, as_arrow(list(self._flags))).fill_null(-1).to_numpy()
         widths = pc.binary_length(words).to_numpy().astype(np.int64) + 1
         sizes = np.where(mask_of(pc.starts_with(marked, PART_MARK)), PART, widths << WIDTH_SHIFT)
         return keys, masked, np.array([*self._flags.values(), 0])[listed] | sizes
+
+    def _keys_of_plain(self, words: pa.Array) -> np.ndarray:
+        has_letters = pc.match_substring_regex(words, "[a-z]")
+        # Some stemmers bring in accents, as German's does for "ae".
+        stems = unaccented(stem(words.filter(has_letters), self._language))
+        return _by_distinct(pc.replace_with_mask(words, has_letters, stems), _keys_of)
 
 
 speller_for = lru_cache(maxsize=64)(Speller)
@@ -149,6 +149,20 @@ def _unpacked(entry: Entry) -> WordFacts:
     spellings, records = entry
     numbers = np.frombuffer(records, np.int64).reshape(-1, 3).T.copy()
     return WordFacts(spellings, numbers[0], numbers[1], numbers[2])
+
+
+def _keys_of(terms: pa.Array) -> np.ndarray:
+    """`key_of` each ASCII term."""
+    keys, rows = id_keys(as_list(terms)), np.flatnonzero(~mask_of(pc.ascii_is_alpha(terms)))
+    odd = terms.take(rows)
+    serial = rows[_match(odd, _NUMBERED) | (_match(odd, _LONG_HEXADECIMAL) & _match(odd, _TWO_DIGITS))]
+    keys[serial] = keys[serial] & _BELOW_PREFIX | _SERIAL_PREFIX
+    return keys
+
+
+def _by_distinct(texts: pa.Array, work: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
+    encoded = pc.dictionary_encode(texts)
+    return work(encoded.dictionary)[encoded.indices.to_numpy()]
 
 
 def _match(texts: pa.Array, pattern: re.Pattern[str]) -> np.ndarray:
