@@ -10,7 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featsel.base.arrays import NO_KEYS, mask_of, offsets_of, positions_in, sorted_distinct, spans
+from featsel.base.arrays import (
+    NO_KEYS,
+    mask_of,
+    offsets_of,
+    positions_in,
+    sorted_distinct,
+    spans,
+    with_columns,
+)
 from featsel.documents.links import spelling
 from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.model.fitted import Fitted
@@ -181,10 +189,16 @@ def _cases_with_words(code: str, fitted: Fitted) -> np.ndarray | None:
 
 
 def _having(tickets: pa.Table, phrase: str) -> list[tuple[float, int]]:
-    if not len(tickets) or not pc.any(has_it := _have(tickets, _text_pattern(phrase))).as_py():
-        return []
-    texts, keys = _texts(tickets).filter(has_it), tickets["key"].filter(has_it)
-    titles = pc.coalesce(tickets["title"].filter(has_it), pc.replace_substring_regex(texts, r"(?s)\n.*", ""))
+    tickets = with_columns(tickets, text=pc.coalesce(tickets["text"], tickets["title"], pa.scalar("")))
+    # `.on()` stands for any call of it.
+    wanted = phrase.removesuffix(")") if phrase.endswith("()") else phrase
+    # A pattern that starts with a letter is found three times as fast as one that starts at a word's edge.
+    for pattern in (_as_typed(wanted), _pattern(wanted)):
+        tickets = tickets.filter(pc.match_substring_regex(tickets["text"], pattern, ignore_case=True))
+        if not len(tickets):
+            return []
+    texts, keys = tickets["text"], tickets["key"]
+    titles = pc.coalesce(tickets["title"], pc.replace_substring_regex(texts, r"(?s)\n.*", ""))
     is_in_title = mask_of(pc.match_substring_regex(titles, _pattern(phrase), ignore_case=True))
     lengths = np.where(is_in_title, pc.utf8_length(titles).to_numpy(), pc.utf8_length(texts).to_numpy())
     return _strongest(list(zip(_strengths(phrase, is_in_title, lengths), keys.to_pylist(), strict=True)))
@@ -196,26 +210,17 @@ def _strengths(phrase: str, is_in_title: np.ndarray, lengths: np.ndarray) -> lis
     return np.round(0.5 * is_in_title + 0.1 + 0.39 * shares, 6).tolist()
 
 
-def _have(tickets: pa.Table, pattern: str) -> pa.ChunkedArray:
-    return pc.match_substring_regex(_texts(tickets), pattern, ignore_case=True)
-
-
-def _texts(tickets: pa.Table) -> pa.ChunkedArray:
-    return pc.coalesce(tickets["text"], tickets["title"], pa.scalar(""))
-
-
-def _text_pattern(phrase: str) -> str:
-    """`.on()` stands for any call of it."""
-    return _pattern(phrase.removesuffix(")") if phrase.endswith("()") else phrase)
+def _as_typed(phrase: str) -> str:
+    """A pattern of the phrase, with any space between its words."""
+    return r"\s+".join("".join(f"\\x{{{ord(letter):x}}}" for letter in word) for word in phrase.split())
 
 
 def _pattern(phrase: str) -> str:
-    """The phrase as whole words, with any space between them."""
-    words = r"\s+".join("".join(f"\\x{{{ord(letter):x}}}" for letter in word) for word in phrase.split())
+    """The same as whole words."""
     starts, ends = (
         r"\b" if letter.isascii() and letter.isalnum() else "" for letter in (phrase[0], phrase[-1])
     )
-    return starts + words + ends
+    return starts + _as_typed(phrase) + ends
 
 
 def _strongest(cases: list[tuple[float, int]]) -> list[tuple[float, int]]:
