@@ -98,9 +98,13 @@ def check(master: str, folder: Path) -> None:
     for command, *source in (["retrieve", posts / "sci.med"], ["duplicates"]):
         compare(master, folder, command, *source)
     tickets, embed = ROOT / "featsel/data/tickets.csv", ["--embed", "Xenova/all-MiniLM-L6-v2", "--overwrite"]
-    links = ["--links", tickets.with_name("links.csv")]
+    # With so many that wait for their cases, the links stay in the cluster.
+    waiting = "".join(f"W-{number},W-{number + 1}\n" for number in range(0, 3_000, 2))
+    (folder / "links.csv").write_text(tickets.with_name("links.csv").read_text() + waiting)
+    links = ["--links", folder / "links.csv"]
     finish(submit(master, "fit", tickets, "--model", folder / "cluster", *embed, *links))
     featsel("fit", tickets, "--model", folder / "local", *embed, *links)
+    assert list((folder / "cluster").glob("data/*/links/part-*"))
     compare(master, folder, "retrieve", tickets)
     assert "probability" in (folder / "cluster.csv").read_text().partition("\n")[0]
     print("The cluster's model, answers and duplicates equal the local ones, also with meaning and links.")

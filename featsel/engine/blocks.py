@@ -109,7 +109,7 @@ class Blocks(ABC, Generic[Item]):
         return isinstance(self, LocalBlocks) and not self.items
 
     @property
-    def undealt(self) -> "Blocks[Item]":
+    def unshuffled(self) -> "Blocks[Item]":
         """The same rows without the shuffle that evened them out, which a light pass would not repay."""
         return self
 
@@ -218,8 +218,13 @@ def for_thread(work: Callable[..., Result], blocks: Blocks) -> Callable[..., Res
     return blocks.cluster.for_thread(work) if blocks.cluster else work
 
 
+def rechunked(tables: Iterable[pa.Table], rows: int, size: float = math.inf) -> Iterator[pa.Table]:
+    """The same rows, in tables of at most `rows` rows and about `size` bytes."""
+    return chunks((batch for table in tables for batch in table.to_batches()), rows, size)
+
+
 def chunks(batches: Iterable[pa.RecordBatch], rows: int, size: float = math.inf) -> Iterator[pa.Table]:
-    """Arrow's batches regrouped into tables of at most `rows` rows and about `size` bytes."""
+    """The same from Arrow's batches."""
     held: list[pa.RecordBatch] = []
     held_rows = held_size = 0
     for batch in batches:

@@ -96,7 +96,7 @@ def fit(
         # An earlier stage's vocabulary has its terms in its own language.
         is_free = is_learnt or vocabulary is NO_VOCABULARY
         language = {} if is_free else {"text.language": analysis.rules.language}
-        analysis = learn_analysis(documents.undealt, analysis, settings.updated(language), count)
+        analysis = learn_analysis(documents.unshuffled, analysis, settings.updated(language), count)
     if is_learnt and (plan.is_the_papers or plan.method in PAPER_METHODS):
         # The papers learn their vocabulary from every document, and then index by it.
         phrases = phrases and plan.similarity.reads_phrases
@@ -106,7 +106,7 @@ def fit(
     reading = replace(analysis, with_cues=has_labels or len(label_cols) > 1, with_spellings=True)
     known = vocabulary or NO_VOCABULARY
     with ThreadPoolExecutor(1) as pool:
-        themes = _ReadableVocabulary(pool, documents.undealt, analysis, plan.method, settings, vocabulary)
+        themes = _ReadableVocabulary(pool, documents.unshuffled, analysis, plan.method, settings, vocabulary)
         if not has_labels and count:  # with no labels to count first, it need not wait for the texts
             themes.begin(Census(count))
         texts = embedded.map(lambda table: plan.similarity.read(table, reading, known))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from featsel.base.errors import NeedsSparkError
 from featsel.base.settings import EngineSettings
-from featsel.engine.blocks import Blocks, Cluster, LocalBlocks, chunks
+from featsel.engine.blocks import Blocks, Cluster, LocalBlocks, rechunked
 from featsel.engine.threads import cores, in_parallel
 from featsel.files.base import Files, scheme_of
 from featsel.files.locating import locate_without_spark
@@ -130,9 +130,7 @@ class Engine(ABC):
 
 def regrouped(tables: Iterator[pa.Table], rows: int) -> Iterator[pa.Table]:
     """In blocks of at most that many rows."""
-    return chunks(
-        (batch for table in tables for batch in table.to_batches()), min(rows, MOST_CASES), TEXT_BYTES
-    )
+    return rechunked(tables, min(rows, MOST_CASES), TEXT_BYTES)
 
 
 @dataclass(frozen=True)

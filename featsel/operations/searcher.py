@@ -13,7 +13,7 @@ from featsel.base.compiled import warming_up
 from featsel.base.errors import FeatselError
 from featsel.documents.cells import ID_FROM_NUMBER
 from featsel.documents.frames import is_spark_frame, is_table
-from featsel.engine.blocks import chunks
+from featsel.engine.blocks import rechunked
 from featsel.engine.threads import cores, in_parallel, on_cores
 from featsel.files.locating import locate_without_spark
 from featsel.model.rows import DETAILS
@@ -68,7 +68,7 @@ def answers(held: Held, queries: Any, given: Mapping[str, Any], **options: Any) 
         # Two blocks for each core, so that none waits long for the last.
         blocks = 2 * workers if (workers := cores()) > 1 else 1
         rows = min(max(-(-count // blocks), _LEAST_QUERIES), search.most_queries)
-        tables = list(chunks((batch for table in tables for batch in table_of(table).to_batches()), rows))
+        tables = list(rechunked(map(table_of, tables), rows))
     found = list(in_parallel(lambda block: search.rows(block, segments), tables))
     rows = found[0] if len(found) == 1 else pa.concat_tables(found or [search.layout.schema.empty_table()])
     return rows.rename_columns(search.layout.names) if fitted.cases.kept.names else rows

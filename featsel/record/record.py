@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from featsel.base.arrays import NO_KEYS, conformed, positions_in, sorted_distinct
 from featsel.base.settings import EngineSettings
-from featsel.engine.blocks import Blocks, LocalBlocks, chunks, union
+from featsel.engine.blocks import Blocks, LocalBlocks, rechunked, union
 from featsel.engine.parts import compacted
 from featsel.record.tickets import Shape
 from featsel.record.tombstones import Tombstones
@@ -167,5 +167,4 @@ class Record:
 
 def _in_few_tables(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """A service's tickets come one by one, and each table would be a task of its own."""
-    batches = (batch for table in tables for batch in table.to_batches())
-    return (table.combine_chunks() for table in chunks(batches, _TICKETS_IN_A_TASK, _BYTES_IN_A_TABLE))
+    return (table.combine_chunks() for table in rechunked(tables, _TICKETS_IN_A_TASK, _BYTES_IN_A_TABLE))

@@ -124,7 +124,7 @@ class SparkBlocks(Blocks[Item]):
     caches: tuple[Cache, ...] = ()  # that these blocks read, and so keep alive
     is_settled: bool = False
     wide: DataFrame | None = None  # the frame before it was coalesced
-    dealt_from: Blocks[Item] | None = None  # the same rows before a shuffle evened them out
+    before_the_shuffle: Blocks[Item] | None = None  # the same rows before a shuffle evened them out
 
     @property
     def spark(self) -> SparkSession:
@@ -139,12 +139,14 @@ class SparkBlocks(Blocks[Item]):
         return min(4 * max(self.partitions or 1, parallelism(self.spark)), 256)
 
     @property
-    def undealt(self) -> Blocks[Item]:
-        return self.dealt_from or self
+    def unshuffled(self) -> Blocks[Item]:
+        return self.before_the_shuffle or self
 
     def map_partitions(self, change: Callable[[Iterator[Item]], Iterator[Result]]) -> "SparkBlocks[Result]":
         opened = self.open
-        return replace(self, open=lambda batches: change(opened(batches)), is_settled=False, dealt_from=None)  # type: ignore[arg-type, return-value]
+        return replace(
+            self, open=lambda batches: change(opened(batches)), is_settled=False, before_the_shuffle=None
+        )  # type: ignore[arg-type, return-value]
 
     def map(self, change: Callable[[Item], Result]) -> "SparkBlocks[Result]":
         return self.map_partitions(lambda items: map(change, items))

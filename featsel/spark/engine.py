@@ -88,7 +88,7 @@ class SparkEngine(Engine):
             if isinstance(pieces, LocalBlocks)
             else in_spark(pieces).dealt(wanted)
         )
-        return replace(dealt.map_partitions(in_blocks), dealt_from=tables)
+        return replace(dealt.map_partitions(in_blocks), before_the_shuffle=tables)
 
     def open_cases(self, version: Version, model: Model, held: Cases | None = None) -> Cases:
         return storage.open_cases(self.spark, version, model, self.settings, held)

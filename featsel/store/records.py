@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
 
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from featsel.base.arrays import NO_KEYS, conformed, positions_in
 from featsel.base.errors import FeatselError
 from featsel.documents.values import portable
-from featsel.engine.blocks import Blocks, Cluster, LocalBlocks, chunks
+from featsel.engine.blocks import Blocks, Cluster, LocalBlocks, rechunked
 from featsel.files.base import Files
 from featsel.record.record import SEARCHED, HeldTickets, Record, RecordPart, Tickets, Wanted, narrowed
 from featsel.record.tickets import Shape
@@ -27,6 +27,7 @@ from featsel.store.versions import UNPACKED_TEXT, Version
 
 # One ticket is read with its whole row group.
 _ROWS_IN_A_GROUP, _ROWS_IN_A_FILE, _BYTES_IN_A_FILE = 500, 25_000, 16 * 2**20
+_in_files = partial(rechunked, rows=_ROWS_IN_A_FILE, size=_BYTES_IN_A_FILE)
 _ZSTD_LEVEL = 3
 # A code's tickets lie in most row groups, and expanding those takes a hundred times as long as a search.
 _MOST_KEPT_BYTES = 128 * 2**20
@@ -136,7 +137,7 @@ def compressed(record: Record) -> Record:
         if not (isinstance(part.tickets, HeldTickets) and isinstance(part.tickets.blocks, LocalBlocks)):
             return part
         tables = part.tickets.blocks
-        files = {_file_name(table): _parquet(table) for table in _in_files(iter(tables.items))}
+        files = {_file_name(table): _parquet(table) for table in _in_files(tables.items)}
         return replace(part, tickets=CompressedTickets(tables, files))
 
     return replace(record, parts=tuple(map(ready, record.parts)))
@@ -251,11 +252,6 @@ def _write_part(draft: Draft, name: str, tickets: Tickets, schema: pa.Schema) ->
         raise owned.not_shared(path)
     draft.adopt(folder, parts)
     return folder
-
-
-def _in_files(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    batches = (batch for table in tables for batch in table.to_batches())
-    return chunks(batches, _ROWS_IN_A_FILE, _BYTES_IN_A_FILE)
 
 
 def _file_name(tickets: pa.Table) -> str:

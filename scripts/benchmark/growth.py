@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from featsel.base.arrays import mask_of
 from scripts.benchmark import tickets
 from scripts.benchmark.grow import varied
 from scripts.benchmark.table import add_row
@@ -25,6 +26,7 @@ _FIGURES = (
     "driver {:.2f} and {:.2f} GB",
 )
 _QUERIES, _NEW_TICKETS, _FILE_ROWS = 2_000, 2_000, 25_000
+_PRODUCT_ROWS, _SHARED_WORDS, _LIKE_RANKS = 100_000, 200, 200
 # Nothing comes to the driver, as at sizes that are past any budget.
 _SPARK = ("--engine", "spark", "--set", "engine.driver_budget_mb=0", "--conf", "spark.driver.memory=4g")
 
@@ -65,19 +67,16 @@ def _costs(count: int) -> dict[str, Cost]:
 def _write(folder: Path, source: str, first: int, count: int) -> None:
     """Each ticket has half the words of two real ones. In each file, the last fifth are near copies.
 
-    The two are of like length. A long one would otherwise make near copies of all the tickets that it is in,
-    and the larger corpus would have far more than ten times as many.
+    Two tickets that share a long real one are alike. So each 100,000 are about another product, or ten times
+    the tickets would have over twenty times the near copies.
     """
     tickets.queries()
-    words = pc.split_pattern_regex(pq.read_table(source)["text"].combine_chunks(), " +")
-    words = words.take(pc.sort_indices(pc.list_value_length(words)))
+    real = pc.split_pattern_regex(pq.read_table(source)["text"].combine_chunks(), " +")
     rows, rng = min(count, _FILE_ROWS), np.random.default_rng(first)
     folder.mkdir()
     for start in range(first, first + count, rows):
-        ranks = rng.integers(len(words), size=rows * 4 // 5)
-        nearby = ranks + rng.integers(1, len(words) // 50, size=len(ranks))
-        nearby = np.where(nearby < len(words), nearby, 2 * ranks - nearby)
-        halves = [_half_of(words.take(own), rng) for own in (ranks, nearby)]
+        words = _of_product(real, start // _PRODUCT_ROWS if source == tickets.CASES else 0)
+        halves = [_half_of(words.take(rng.integers(len(words), size=rows * 4 // 5)), rng) for _ in range(2)]
         texts = pc.binary_join_element_wise(*halves, " ")
         texts = pa.concat_arrays([texts, varied(pc.split_pattern(texts[: rows // 5], " "), start)])
         numbers = np.arange(start, start + rows)
@@ -88,6 +87,17 @@ def _write(folder: Path, source: str, first: int, count: int) -> None:
             "created": pa.array((10**9 + 600 * numbers) * 10**6, pa.timestamp("us", "UTC")),
         }
         pq.write_table(pa.table(columns), folder / f"{start}.parquet", row_group_size=5000)
+
+
+def _of_product(words: pa.ListArray, product: int) -> pa.ListArray:
+    """With each word swapped for one that is about as common. The commonest stay, and so do line breaks."""
+    encoded, rng = pc.dictionary_encode(words.values), np.random.default_rng(product)
+    codes = encoded.indices.to_numpy()
+    by_uses = np.argsort(-np.bincount(codes), kind="stable")[_SHARED_WORDS:]
+    by_uses = by_uses[~mask_of(pc.match_substring(encoded.dictionary, "\n"))[by_uses]]
+    swapped = np.arange(len(encoded.dictionary))
+    swapped[by_uses] = by_uses[np.lexsort((rng.random(len(by_uses)), np.arange(len(by_uses)) // _LIKE_RANKS))]
+    return pa.ListArray.from_arrays(words.offsets, encoded.dictionary.take(swapped[codes]))
 
 
 def _half_of(words: pa.ListArray, rng: np.random.Generator) -> pa.Array:

@@ -12,6 +12,7 @@ from featsel.engine.shuffles import Side, cogrouped
 from featsel.model.answering import Search
 from featsel.operations.backlog.stars import stars
 from featsel.ranking.copies import Copies
+from featsel.store.records import TicketFile
 from tests.support import TRACKER, tracker
 
 
@@ -126,3 +127,15 @@ def test_a_search_on_one_thread_starts_no_other(tmp_path, monkeypatch):
     expected = cases.search(queries, threads=2)
     monkeypatch.setattr(threads, "ThreadPoolExecutor", None)
     assert cases.search(queries, threads=1).equals(expected)
+
+
+def test_lookups_of_codes_stop_reading_the_record(tmp_path, monkeypatch):
+    calls = ("tray.open()", "tray.close()", "open tray")
+    tickets = [{"id": str(n), "text": f"Printer {n} jams\nIt calls {calls[n % 3]} twice"} for n in range(30)]
+    CaseBase.fit(tickets, tmp_path / "model").remove("3")
+    cases, reads, read = CaseBase.open(tmp_path / "model"), [], TicketFile._read
+    monkeypatch.setattr(TicketFile, "_read", lambda *given: reads.append(1) or read(*given))
+    for turn in range(3):
+        reads.clear()
+        assert sorted(map(int, cases.search("tray.open()", 20).case_id)) == [0, *range(6, 30, 3)]
+        assert bool(reads) == (turn < 2)

@@ -177,3 +177,16 @@ def test_a_table_of_links_with_other_columns_is_refused(cli, tmp_path):
     export = write_records(tmp_path / "export.csv", tracker(20)[0])
     words = "fit", export, "--model", tmp_path / "model", "--links", tmp_path / "links"
     assert "has 3 columns, and a table of links takes two" in cli.refusal(*words)
+
+
+def test_a_later_link_changes_no_answer_from_before_it(tmp_path):
+    days = [f"2025-01-{day:02}" for day in range(1, 13)]
+    rows = [
+        {"id": day, "title": "Rotate the printer certificates", "body": f"Floor {day}", "created": day}
+        for day in days
+    ]
+    cases, asked = CaseBase.fit(rows, tmp_path / "model", **TRACKER), rows[5:6]
+    before = cases.search(asked, older=True, exclude_self=True)
+    cases.link(list(zip(days[:6], days[6:], strict=True)))
+    assert cases.search(asked, older=True, exclude_self=True).equals(before)
+    assert set(cases.search(asked).reports) == {2}
