@@ -131,7 +131,7 @@ class LinkBlock:
         return list(zip(cases["key"].to_pylist(), cases["id"].to_pylist(), strict=True))
 
     def reports_with(self, key: int) -> list[str]:
-        """The ids of all the reports of a case's problem. None for a case that no link names."""
+        """The ids of all the reports of a case's problem. It is empty for a case that no link names."""
         if key not in self.ends["key"].to_numpy():
             return []
         return [name for _, name in self.ids_of(self.problems.members(key))]

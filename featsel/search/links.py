@@ -77,7 +77,7 @@ class Links:
         return set()
 
     def reports_with(self, key: int) -> list[str]:
-        """The ids of all the reports of a case's problem. None for a case that no link names."""
+        """The ids of all the reports of a case's problem. It is empty for a case that no link names."""
         return self.blocks.aggregate(lambda block: block.reports_with(key), "reading a problem")
 
     def ids_of(self, keys: np.ndarray) -> dict[int, str]:

@@ -144,9 +144,8 @@ class SparkBlocks(Blocks[Item]):
 
     def map_partitions(self, change: Callable[[Iterator[Item]], Iterator[Result]]) -> "SparkBlocks[Result]":
         opened = self.open
-        return replace(
-            self, open=lambda batches: change(opened(batches)), is_settled=False, before_the_shuffle=None
-        )  # type: ignore[arg-type, return-value]
+        changed: SparkBlocks[Any] = replace(self, is_settled=False, before_the_shuffle=None)
+        return replace(changed, open=lambda batches: change(opened(batches)))
 
     def map(self, change: Callable[[Item], Result]) -> "SparkBlocks[Result]":
         return self.map_partitions(lambda items: map(change, items))
