@@ -38,12 +38,13 @@ from featsel.engine.shuffles import Side, cogrouped
 from featsel.model.labelling import LabelScores
 from featsel.model.model import Model
 from featsel.ranking.reasons import written
+from featsel.search.facts import CASE_FACTS
 from featsel.search.filters import Filters
 from featsel.search.named import name_cases, names_any
 from featsel.search.originals import Originals
 from featsel.search.picked import Picked, picks
 from featsel.search.problems import FIRST, LAST, REPORTS
-from featsel.search.segment import CASE_FACTS, Segment
+from featsel.search.segment import Segment
 from featsel.search.shortlist import Shortlist
 from featsel.text.dates import NO_TIME
 from featsel.text.texts import IS_LOOKUP, Texts

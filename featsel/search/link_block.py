@@ -14,7 +14,7 @@ from featsel.base.arrays import conformed, id_keys, mask_of, positions_in, whole
 from featsel.documents.links import Pair, pair_table, spelling, spellings
 from featsel.record.tombstones import Tombstones
 from featsel.search.carrying import Carried
-from featsel.search.link_ends import ENDS
+from featsel.search.facts import ENDS
 from featsel.search.link_states import (
     BY_PEOPLE,
     CARRIED,

@@ -12,9 +12,9 @@ from featsel.documents.links import spellings
 from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.engine.sending import SentOnce
 from featsel.engine.shuffles import Side, cogrouped, groups_for, rows_with
-from featsel.search.segment import CASE_FACTS, Brief
+from featsel.search.facts import ENDS
+from featsel.search.segment import Brief
 
-ENDS = pa.schema([("id", pa.string()), ("key", pa.int64()), *CASE_FACTS])
 _NAMES = pa.schema({"name": pa.int64()})
 
 

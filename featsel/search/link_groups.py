@@ -15,8 +15,9 @@ from featsel.engine.blocks import Blocks, LocalBlocks, union
 from featsel.engine.components import ROOTS, components
 from featsel.engine.shuffles import Side, cogrouped, groups_for, joined, values_at
 from featsel.engine.skew import common_keys
+from featsel.search.facts import ENDS
 from featsel.search.link_block import PAIRS, LinkBlock, spellings_in
-from featsel.search.link_ends import ENDS, name_keys
+from featsel.search.link_ends import name_keys
 
 # What a block becomes, given the new PAIRS and the ENDS that belong to it.
 Update = Callable[[LinkBlock, pa.Table, pa.Table], LinkBlock]

@@ -21,8 +21,9 @@ from featsel.engine.blocks import Blocks, Cluster, LocalBlocks, union
 from featsel.engine.shuffles import Side, groups_for, joined, values_at
 from featsel.record.tombstones import Tombstones
 from featsel.search.carrying import Carried, carried_to
+from featsel.search.facts import ENDS
 from featsel.search.link_block import LEAVES, PAIRS, LinkBlock, LinkCounts, spellings_in
-from featsel.search.link_ends import ENDS, all_cases_named
+from featsel.search.link_ends import all_cases_named
 from featsel.search.link_groups import Revision, Step, Update
 from featsel.search.link_states import FORGOTTEN, MENTIONED
 from featsel.search.segment import Brief

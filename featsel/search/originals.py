@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from featsel.base.arrays import one_array, positions_in, sorted_distinct
 from featsel.engine.sending import SentOnce
-from featsel.search.link_ends import ENDS
+from featsel.search.facts import ENDS
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,30 +12,13 @@ from featsel.base.arrays import NO_KEYS, Utf8, conformed, positions_in, text_buf
 from featsel.base.columns import as_list, columns_of
 from featsel.base.key_table import KeyTable
 from featsel.documents.labels import label_numbers
+from featsel.search.carrying import Carried
 from featsel.text.counts import Counts
 from featsel.text.texts import Texts
-
-if TYPE_CHECKING:
-    from featsel.search.carrying import Carried
 
 # A case's row in its segment takes 16 bits.
 MOST_CASES = 2**16 - 1
 _FEW_ROWS = 10
-# What an answer says of a case, and of the first report of its problem.
-CASE_FACTS = pa.schema(
-    {
-        "time": pa.int64(),
-        "title": pa.string(),
-        "closed": pa.int64(),
-        "state": pa.string(),
-        "resolution": pa.string(),
-        "private": pa.bool_(),
-    }
-)
-
-
-# What a write needs to know of the cases that are there.
-BRIEF = pa.schema([("id", pa.string()), ("key", pa.int64()), ("label", pa.string()), *CASE_FACTS])
 
 
 @dataclass(frozen=True)
@@ -51,7 +34,7 @@ class Content:
 class Segment:
     source: Content | Callable[[], Content]  # a stored one is opened by the process that searches it
     removed: np.ndarray = field(default_factory=lambda: NO_KEYS)  # ascending keys, of this segment or others
-    carried: "Carried | None" = None  # the cases' problems, which a search with a probability needs
+    carried: Carried | None = None  # the cases' problems, which a search with a probability needs
 
     def __getstate__(self) -> dict[str, Any]:
         return {"source": self.source, "removed": self.removed, "carried": self.carried}
@@ -171,7 +154,7 @@ class Segment:
         vars(smaller)["content_memo"] = self.content_memo
         return smaller
 
-    def carrying(self, carried: "Carried") -> "Segment":
+    def carrying(self, carried: Carried) -> "Segment":
         """The last one is kept, since a service's links change far less often than its cases."""
         last = vars(self).get("_carrying")
         if last is None or last.carried is not carried:

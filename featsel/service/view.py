@@ -20,8 +20,9 @@ from featsel.model.fitted import Fitted
 from featsel.model.rows import DETAILS
 from featsel.operations.reading import Reading
 from featsel.operations.retrieve import cases_as_queries, commenter_of, search_of, texts_as_queries
+from featsel.search.facts import CASE_FACTS
 from featsel.search.filters import Filters, period_of
-from featsel.search.segment import CASE_FACTS, Segment
+from featsel.search.segment import Segment
 from featsel.service.trackers.delivery import BadField
 from featsel.text.terms import terms_of
 

@@ -13,8 +13,8 @@ from featsel.engine.blocks import Blocks
 from featsel.record.record import Record, RecordPart, Tickets, Wanted
 from featsel.record.tickets import Shape
 from featsel.search.cases import Cases, Part
+from featsel.search.facts import ENDS
 from featsel.search.link_block import LinkBlock
-from featsel.search.link_ends import ENDS
 from featsel.search.link_states import EXPORTED
 from featsel.search.segment import Segment
 from featsel.text.dates import as_timestamps

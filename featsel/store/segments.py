@@ -14,7 +14,8 @@ from featsel.base.arrays import conformed
 from featsel.base.errors import FeatselError
 from featsel.engine.blocks import Blocks, Item, LocalBlocks
 from featsel.files.base import Files
-from featsel.search.segment import BRIEF, Brief, Content, Segment, brief_of
+from featsel.search.facts import BRIEF
+from featsel.search.segment import Brief, Content, Segment, brief_of
 from featsel.store import owned
 from featsel.store.drafts import Draft, part_name
 from featsel.store.packing import MAGIC, Damaged, pack, unpack, verify
