@@ -95,21 +95,22 @@ def _key_of(first: int, second: int, third: int) -> int:
 @helper
 def _pieces_ending_at(digits: np.ndarray, run: int) -> tuple[int, int]:
     """The keys of a run of three characters, and of the same with the one before."""
-    three = _key_of(digits[run + np.uint64(1)], digits[run + np.uint64(2)], digits[run + np.uint64(3)])
-    return three, np.int64(digits[run]) * BASE**3 + three
+    at = np.uint64(run)  # unsigned indices spare Numba its check for negative ones
+    three = _key_of(digits[at + np.uint64(1)], digits[at + np.uint64(2)], digits[at + np.uint64(3)])
+    return three, np.int64(digits[at]) * BASE**3 + three
 
 
 @helper
 def _cut(text: np.ndarray, digits: np.ndarray, pieces: np.ndarray) -> int:
     """Fills `pieces` with the keys of one text's, in the order in which they end, and counts them."""
-    count = np.uint64(0)  # unsigned indices spare Numba its check for negative ones
-    for run in range(np.uint64(_spell(text, digits))):
+    count, first, second = np.uint64(0), digits[1:], digits[2:]
+    for run in range(_spell(text, digits)):
         three, four = _pieces_ending_at(digits, run)
-        is_inside = digits[run + np.uint64(2)] != SPACE
+        is_inside = second[run] != SPACE
         pieces[count] = three
         count += np.uint64(is_inside)
         pieces[count] = four
-        count += np.uint64(is_inside & (digits[run + np.uint64(1)] != SPACE))
+        count += np.uint64(is_inside & (first[run] != SPACE))
     return int(count)
 
 
@@ -212,7 +213,7 @@ def _product(
     counts[:] = 0
     product = 0.0
     for run in runs:
-        three, four = _pieces_ending_at(digits, np.uint64(run))
+        three, four = _pieces_ending_at(digits, run)
         product += _gain(query, three, gains, counts) + _gain(query, four, gains, counts)
     return product
 
