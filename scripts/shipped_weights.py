@@ -13,12 +13,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsel.base.arrays import places_in_runs, run_starts
-from featsel.deciding.repeats.candidates import EVIDENCE
 from featsel.deciding.repeats.decider import Decider
 from featsel.deciding.repeats.evidence import meaning
+from featsel.deciding.repeats.evidence.table import CHOICE, EVIDENCE, Evidence
 from featsel.deciding.repeats.learning import TrainingPairs, learn_logistic, learn_weights
-from featsel.deciding.repeats.reader import CHOICE, Reader, in_falling_order, variant_name, with_choice
-from featsel.deciding.repeats.weights import Weights, matrix_of, spread_of
+from featsel.deciding.repeats.reader import Reader, in_falling_order, variant_name
+from featsel.deciding.repeats.weights import Weights, spread_of
 from featsel.evaluation.grades import GradeFigures, Grades
 from featsel.evaluation.replay import History
 from featsel.model.answering import RELATED_FROM
@@ -45,7 +45,7 @@ class Replayed:
     start: Weights  # learnt from the other trackers
     queries: np.ndarray  # keys, query by query
     cases: np.ndarray
-    evidence: dict[str, np.ndarray]
+    evidence: Evidence
     chances: np.ndarray
     problems: Problems  # by all the links, whether or not the search knew them
     grades: Grades
@@ -54,7 +54,7 @@ class Replayed:
     def answers(self, reader: Reader) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's place among its query's, and its probabilities of being the same and of being useful."""
         numbers = np.cumsum(places_in_runs(self.queries) == 0)
-        probabilities = reader.probabilities(self.evidence, self.chances, np.zeros(len(numbers), bool))
+        probabilities = reader.probabilities(self.evidence, np.zeros(len(numbers), bool))
         order, same, useful = in_falling_order(numbers, self.chances, *probabilities)
         back = np.argsort(order)
         return places_in_runs(numbers)[back], same[back], useful[back]
@@ -93,12 +93,11 @@ def replayed(tracker: Tracker, history: History, start: Weights, has_links: bool
 
     def rows(gathered):
         found = search.candidates(gathered)
-        chances = search.model.decider.chances(found.cases.queries, found.evidence)
+        chances = search.model.decider.choose(found.cases.queries, found.evidence)
         keys = gathered.asked.texts.keys[found.cases.queries], found.cases.keys
-        return [(*keys, chances, matrix_of(found.evidence, EVIDENCE))]
+        return [(*keys, chances, *found.evidence)]
 
-    queries, cases, chances, columns = map(np.concatenate, zip(*history.summed(search, rows), strict=True))
-    evidence = dict(zip(EVIDENCE, columns.T, strict=True))
+    queries, cases, chances, *evidence = map(np.concatenate, zip(*history.summed(search, rows), strict=True))
     grades = tracker.grades()
     known = problems if has_links else Links().whole.problems
     return Replayed(
@@ -106,7 +105,7 @@ def replayed(tracker: Tracker, history: History, start: Weights, has_links: bool
         start,
         queries,
         cases,
-        evidence,
+        Evidence(*evidence),
         chances,
         problems,
         grades,
@@ -121,12 +120,8 @@ def learn_reader(taught: list[tuple[Replayed, np.ndarray]], embeds: bool) -> Rea
     for tracker, is_taught in taught:
         is_taught = is_taught & (tracker.graded_rows >= 0)
         rows = tracker.graded_rows[is_taught]
-        evidence = with_choice(
-            {name: own[rows] for name, own in tracker.evidence.items()}, tracker.chances[rows]
-        )
-        parts.append(
-            (matrix_of(evidence, names), tracker.grades.grades[is_taught], tracker.grades.weights[is_taught])
-        )
+        evidence = tracker.evidence.take(rows).columns(names)
+        parts.append((evidence, tracker.grades.grades[is_taught], tracker.grades.weights[is_taught]))
     columns, grades, weights = map(np.concatenate, zip(*parts, strict=True))
     # Sure queries were drawn more often. Weighing that back wholly would leave few pairs to learn from.
     shares, start = np.sqrt(weights) / np.sqrt(weights).mean(), untaught(names, columns)

@@ -179,6 +179,12 @@ def places_in_runs(values: np.ndarray) -> np.ndarray:
     return np.arange(len(values)) - np.maximum.accumulate(firsts)
 
 
+@helper
+def rounded(value: float) -> float:
+    """To PLACES, for kernels."""
+    return np.rint(value * 10.0**PLACES) / 10.0**PLACES
+
+
 def best_first(scores: np.ndarray, *tie_breaks: np.ndarray) -> np.ndarray:
     """Positions by rounded score, then by each tie-break (higher first), then by position."""
     return np.lexsort([-np.round(key, PLACES) for key in reversed((scores, *tie_breaks))])

@@ -102,7 +102,9 @@ def _named_for_its_sources(function: Function) -> Function:
     while pending:
         if (name := pending.pop()).startswith("featsel") and name not in modules:
             modules.add(name)
-            pending += [value.__module__ for value in vars(sys.modules[name]).values() if _is_helper(value)]
+            values = list(vars(sys.modules[name]).values())
+            pending += [value.__module__ for value in values if _is_helper(value)]
+            pending += [value.__name__ for value in values if inspect.ismodule(value)]
     sources = (inspect.getsource(sys.modules[name]) for name in sorted(modules))
     function.__qualname__ = f"{function.__name__}_{zlib.crc32((VERSION + ''.join(sources)).encode()):08x}"
     return function

@@ -23,8 +23,7 @@ from featsel.deciding.repeats.evidence import fields as field_evidence
 from featsel.deciding.repeats.evidence import times
 from featsel.deciding.repeats.evidence.tallies import values_of
 from featsel.deciding.repeats.learning import TrainingPairs, learn_decider, learn_logistic
-from featsel.deciding.repeats.reader import Reader, with_choice
-from featsel.deciding.repeats.weights import matrix_of
+from featsel.deciding.repeats.reader import Reader
 from featsel.engine.blocks import Blocks, LocalBlocks
 from featsel.model.answering import Gathering, Search
 from featsel.model.model import Model
@@ -116,7 +115,7 @@ def training_pairs(
         keys = gathered.asked.texts.keys[candidates.cases.queries]
         rows = drawn.keys.searchsorted(keys)
         is_right = drawn.firsts[rows] == candidates.cases.problems[:, FINAL_FIRST]
-        columns = matrix_of(candidates.evidence, names).astype(np.float32)
+        columns = candidates.evidence.columns(names).astype(np.float32)
         return TrainingPairs(keys, columns, is_right, 1 / drawn.chances[rows])
 
     sample = _with_keys(cases, drawn.keys).settled(settings.engine, "drawing reports")
@@ -214,9 +213,8 @@ def _corrected(model: Model, cases: Cases, settings: Settings) -> Reader:
         is_linked = (firsts[wanted.searchsorted(ours)] == known[:, FINAL_FIRST]) & (
             places_in_runs(queries) == 0
         )
-        columns = matrix_of(
-            with_choice(candidates.evidence, decider.chances(queries, candidates.evidence)), names
-        )
+        decider.choose(queries, candidates.evidence)
+        columns = candidates.evidence.columns(names)
         rows = np.flatnonzero(is_distinct | is_linked)
         return list(
             zip(pairs[rows].tolist(), (~is_distinct[rows]).tolist(), columns[rows].tolist(), strict=True)

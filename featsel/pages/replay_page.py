@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from featsel.deciding.repeats.candidates import EVIDENCE
 from featsel.deciding.repeats.evidence import fields
+from featsel.deciding.repeats.evidence.table import EVIDENCE
 from featsel.evaluation.decisions import THRESHOLDS
 from featsel.evaluation.replay import Replay
 from featsel.pages.rendering import csv_file, page

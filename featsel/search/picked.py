@@ -43,10 +43,9 @@ class Picked:
     def embedding_bytes(self) -> np.ndarray:
         return _end_to_end([embedding_bytes(segment.table)[rows] for segment, rows in self.runs])
 
-    def numbers(self, columns: tuple[tuple[str, int], ...]) -> dict[str, np.ndarray]:
-        """Some columns of whole numbers. Each is given with the number that stands for no value."""
-        found = _end_to_end([segment.number_rows(columns).take(rows, 0) for segment, rows in self.runs])
-        return {name: column for (name, _), column in zip(columns, found.T, strict=True)}
+    def numbers(self, columns: tuple[tuple[str, int], ...]) -> np.ndarray:
+        """Cases × some columns of whole numbers. Each is given with the number that stands for no value."""
+        return _end_to_end([segment.number_rows(columns).take(rows, 0) for segment, rows in self.runs])
 
     def cells(self, columns: Iterable[str]) -> list[list]:
         """The values in each of some columns."""

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from featsel.base.arrays import NO_KEYS, places_in_runs
+from featsel.base.arrays import NO_KEYS, places_in_runs, run_starts
 from featsel.base.compiled import Kernel
 from featsel.search.problems import FIRST, REPORTS, standing_alone
 
-_NO_FACTS = np.zeros(0)
+_NO_FACTS, _NO_VALUES = np.zeros(0), np.zeros((0, 0), bool)
 _NO_PROBLEMS = standing_alone(NO_KEYS)
 
 
@@ -29,6 +28,7 @@ class Shortlist:
     word_scores: np.ndarray = field(default_factory=lambda: np.zeros(0))
     problems: np.ndarray = field(default_factory=lambda: _NO_PROBLEMS)  # what the query knows of each case's
     facts: np.ndarray = field(default_factory=lambda: _NO_FACTS)  # a record of named numbers for each row
+    same_values: np.ndarray = field(default_factory=lambda: _NO_VALUES)  # whether the two agree in each field
 
     def __post_init__(self) -> None:
         if not len(self.word_scores):
@@ -36,24 +36,16 @@ class Shortlist:
 
     @staticmethod
     def joined(parts: Sequence["Shortlist"]) -> "Shortlist":
-        columns: list[Any] = [
-            np.concatenate(sides) for sides in zip(*(part._columns for part in parts), strict=True)
-        ]
-        problems = np.concatenate([part.problems for part in parts])
-        facts = np.concatenate([part.facts for part in parts]) if parts[0].facts.dtype.names else _NO_FACTS
-        return Shortlist(*columns, problems=problems, facts=facts)  # type: ignore[misc]
+        return Shortlist(*map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
 
     def take(self, rows: np.ndarray) -> "Shortlist":
-        problems = self.problems.take(rows, 0) if len(self.problems) else self.problems
-        facts = self.facts.take(rows) if len(self.facts) else self.facts
-        columns: list[Any] = [column.take(rows, 0) for column in self._columns]
-        return Shortlist(*columns, problems=problems, facts=facts)  # type: ignore[misc]
+        return Shortlist(*[column.take(rows, 0) if len(column) else column for column in self._columns])
 
     @property
     def _columns(self) -> list[np.ndarray]:
         return [
             self.queries, self.keys, self.labels, self.first_scores, self.similarities, self.overlaps,
-            self.word_scores,
+            self.word_scores, self.problems, self.facts, self.same_values,
         ]  # fmt: skip
 
     @property
@@ -65,7 +57,9 @@ class Shortlist:
         """The first row of each query and problem, in order."""
         if self.problems[:, REPORTS].max(initial=1) == 1:
             return np.arange(len(self.keys))
-        return np.sort(np.unique(self.problem_numbers, return_index=True)[1])
+        numbers = self.problem_numbers
+        order = numbers.argsort(kind="stable")
+        return np.sort(order[run_starts(numbers[order])])
 
     def crowded(self, most: int) -> np.ndarray:
         """The queries that have more than so many cases of one problem."""

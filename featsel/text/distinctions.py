@@ -83,6 +83,7 @@ def are_told_apart(ours: pa.Table, theirs: pa.Table) -> np.ndarray:
     )
 
 
+@helper
 def have_other_codes(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return (ours != 0) & (theirs != 0) & (ours != theirs)
 

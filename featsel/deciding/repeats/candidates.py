@@ -2,26 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from featsel.base.arrays import repeated
-from featsel.deciding.repeats.evidence import (
-    distinctions,
-    fields,
-    likeness,
-    meaning,
-    reporter,
-    reports,
-    times,
-    views,
-    waves,
-)
-from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs, Stored, seconds_or_nan
+from featsel.deciding.repeats.evidence import fields
+from featsel.deciding.repeats.evidence.facts import FACTS, note_facts
+from featsel.deciding.repeats.evidence.table import Evidence
 from featsel.deciding.repeats.evidence.tallies import tallies
-from featsel.documents.cells import field_name
 from featsel.documents.ids import natural_key
 from featsel.ranking.lexicon import Lexicon
 from featsel.ranking.words import Prepared
@@ -32,13 +21,8 @@ from featsel.search.problems import IS_DISTINCT, NEVER, standing_alone
 from featsel.search.segment import Segment
 from featsel.search.shortlist import Shortlist
 from featsel.text.dates import NO_TIME
-from featsel.text.distinctions import CODES, POLARITY
 from featsel.text.texts import IS_ANONYMOUS, Texts
 
-_KINDS = (likeness, times, views, meaning, reports, reporter, waves, distinctions)
-# Each name, with what a high value says. The fields' columns come on top.
-EVIDENCE: dict[str, str] = {name: said for kind in _KINDS for name, said in kind.COLUMNS.items()}
-_OTHER_FACTS = ("time", "closed", "meaning", "same reporter", "told apart")
 # The similarity of a candidate that had not come yet. It is dropped only once all segments are added up.
 NOT_YET = -1
 
@@ -49,9 +33,6 @@ class Candidates:
 
     cases: Shortlist
     evidence: Evidence
-
-    def take(self, rows: np.ndarray) -> "Candidates":
-        return Candidates(self.cases.take(rows), {name: own[rows] for name, own in self.evidence.items()})
 
 
 @dataclass(frozen=True)
@@ -89,66 +70,26 @@ class PairFeatures:
         self, texts: Texts, found: Shortlist, filtered: Sequence[SegmentFilter]
     ) -> tuple[Shortlist, np.ndarray]:
         """All that needs the cases at hand: facts about each candidate, and each query's tallies."""
-        facts = np.full((len(found.keys), len(self._fact_names)), np.nan)
+        facts, same_values = np.empty(len(found.keys), FACTS), np.empty((len(found.keys), self.fields), bool)
+        queries = found.queries.astype(np.int64, copy=False)
         similarities = found.similarities.copy() if self.in_order else found.similarities
         for picked in picks(found.keys, [own.segment for own in filtered]):
-            queries, stored = found.queries[picked.places], picked.numbers(self._stored)
+            note_facts(self.lexicon, texts, queries, picked, facts)
+            if self.fields:
+                same_values[picked.places] = fields.same_values(
+                    self.fields, texts, queries[picked.places], picked
+                )
             if self.in_order:
-                similarities[picked.places[_are_later(texts, queries, picked, stored["time"])]] = NOT_YET
-            facts[picked.places] = self._facts(texts, queries, picked, stored)
-        records = np.frombuffer(facts.ravel(), self._fact_type)
-        return replace(found, similarities=similarities, facts=records), self._tallies(texts, filtered)
+                similarities[picked.places[_are_later(texts, queries[picked.places], picked)]] = NOT_YET
+        observed = replace(found, similarities=similarities, facts=facts, same_values=same_values)
+        return observed, tallies(filtered, texts, self.fields, self.moments(texts), self.now)
 
     def candidates(self, prepared: Prepared, near: Shortlist, sums: np.ndarray) -> Candidates:
         """Of the near cases, which come query by query and best first, the best of each problem."""
-        case_times = np.where(np.isnan(near.facts["time"]), NO_TIME, near.facts["time"]).astype(np.int64)
-        factors = prepared.vectors.factors(near.queries, case_times)
-        query_times = seconds_or_nan(self._times(prepared.texts))
-        pairs = Pairs(prepared.texts, near, factors, query_times, sums)
-        evidence = fields.evidence(self.fields, pairs)
-        for kind in _KINDS:
-            evidence |= kind.evidence(pairs)
-        leaders = near.leaders()
-        everyone = Candidates(near, evidence)
-        return everyone if len(leaders) == len(near.keys) else everyone.take(leaders)
-
-    @cached_property
-    def _fact_names(self) -> tuple[str, ...]:
-        return *views.FACTS, *_OTHER_FACTS, *fields.fact_names(self.fields)
-
-    @cached_property
-    def _fact_type(self) -> np.dtype:
-        return np.dtype([(name, float) for name in self._fact_names])
-
-    @cached_property
-    def _stored(self) -> tuple[tuple[str, int], ...]:
-        """The columns of the index that facts rest on, each with the number that stands for no value."""
-        hashes = (CODES, POLARITY, "reporter", *map(field_name, range(self.fields)))
-        return ("time", NO_TIME), ("closed", NO_TIME), *[(name, 0) for name in hashes]
-
-    def _facts(self, texts: Texts, queries: np.ndarray, picked: Picked, stored: Stored) -> np.ndarray:
-        """A row for each pair, and a column for each name."""
-        facts = np.full((len(queries), len(self._fact_names)), np.nan)
-        facts[:, : len(views.FACTS)] = views.facts(self.lexicon, texts.terms, queries, picked)
-        others = {
-            **times.facts(stored),
-            **meaning.facts(texts, queries, picked),
-            **distinctions.facts(texts, queries, stored),
-            **reporter.facts(texts, queries, stored),
-            **fields.facts(self.fields, texts, queries, stored),
-        }
-        for name, column in others.items():
-            facts[:, self._fact_names.index(name)] = column
-        return facts
-
-    def _tallies(self, texts: Texts, filtered: Sequence[SegmentFilter]) -> np.ndarray:
-        known_until, query_times = self.moments(texts), self._times(texts)
-        if self.now != NO_TIME:
-            known_until = np.minimum(known_until, query_times)
-        return tallies(filtered, texts, self.fields, known_until, query_times)
-
-    def _times(self, texts: Texts) -> np.ndarray:
-        return np.where(texts.column("time") == NO_TIME, self.now, texts.column("time"))
+        evidence, leaders = Evidence.of(prepared, near, sums, self.now), near.leaders()
+        if len(leaders) == len(near.keys):
+            return Candidates(near, evidence)
+        return Candidates(near.take(leaders), evidence.take(leaders))
 
 
 def carried_by(segments: Sequence[Segment]) -> list[Carried]:
@@ -158,8 +99,9 @@ def carried_by(segments: Sequence[Segment]) -> list[Carried]:
     return carried  # type: ignore[return-value]
 
 
-def _are_later(texts: Texts, queries: np.ndarray, picked: Picked, case_times: np.ndarray) -> np.ndarray:
+def _are_later(texts: Texts, queries: np.ndarray, picked: Picked) -> np.ndarray:
     """The pairs whose case has the query's time and a later id."""
+    case_times = np.concatenate([segment.times[rows] for segment, rows in picked.runs])
     tied = np.flatnonzero((case_times == texts.column("time")[queries]) & (case_times != NO_TIME))
     if not len(tied):
         return tied

@@ -1,14 +1,16 @@
 """Deciding in two stages: a choice among the candidates and "new", and then a reader's verdict on each."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.base.arrays import PLACES
-from featsel.deciding.repeats.evidence import fields, times
-from featsel.deciding.repeats.evidence.pairs import Evidence
+from featsel.base.arrays import rounded
+from featsel.base.compiled import Kernel
+from featsel.deciding.repeats.evidence import times
+from featsel.deciding.repeats.evidence.table import CHOICE, Evidence
 from featsel.deciding.repeats.reader import Reader, in_falling_order
-from featsel.deciding.repeats.weights import Weights, matrix_of
+from featsel.deciding.repeats.weights import Weights
 
 # A few typed words came at no time.
 _OF_ARRIVALS = (*times.COLUMNS, "days since")
@@ -43,23 +45,35 @@ class Decider:
 
     def judge(self, queries: np.ndarray, evidence: Evidence, are_lookups: np.ndarray) -> Judgement:
         """For candidates that come query by query, the closest first. Each may be a lookup's."""
-        if self.reader and are_lookups.any():
-            evidence = evidence | {
-                name: np.where(are_lookups, np.nan, evidence[name]) for name in _OF_ARRIVALS
-            }
-        chances = self.chances(queries, evidence)
+        if self.reader and len(of_lookups := are_lookups.nonzero()[0]):
+            evidence.forget(_OF_ARRIVALS, of_lookups)
+        chances = self.choose(queries, evidence)
         if self.reader is None:
             order = np.lexsort((-chances, queries))  # it is stable, so a tie goes to the closer case
             return Judgement(order, chances[order], chances[order])
-        same, useful = self.reader.probabilities(evidence, chances, are_lookups)
-        order, same, useful = in_falling_order(queries, np.where(are_lookups, 0, chances), same, useful)
+        same, useful = self.reader.probabilities(evidence, are_lookups)
+        order, same, useful = in_falling_order(queries, chances * ~are_lookups, same, useful)
         return Judgement(order, same, useful)
 
-    def chances(self, queries: np.ndarray, evidence: Evidence) -> np.ndarray:
-        """The first stage: a softmax, which gives the chance that the team would link each pair."""
+    def choose(self, queries: np.ndarray, evidence: Evidence) -> np.ndarray:
+        """The first stage: the chance that the team would link each pair. It also fills in CHOICE."""
         log_odds = self.plain.log_odds(evidence)
         if self.with_fields:
-            has_fields = ~np.isnan(matrix_of(evidence, fields.names(self.fields))).all(axis=1)
+            has_fields = ~np.isnan(evidence.of_fields).all(axis=1)
             log_odds = np.where(has_fields, self.with_fields.log_odds(evidence), log_odds)
-        odds = np.exp(log_odds)
-        return np.round(odds / (1 + np.bincount(queries, odds)[queries]), PLACES)
+        kernel = _softmax.suiting(20 * len(queries))
+        return kernel(queries.astype(np.int64, copy=False), log_odds, evidence.records)
+
+
+@Kernel
+def _softmax(queries: np.ndarray, log_odds: np.ndarray, records: np.ndarray) -> np.ndarray:
+    """Over each query's candidates and "new", whose odds are 1. The queries ascend."""
+    odds, chances = np.empty(len(queries)), np.empty(len(queries))
+    totals = np.zeros(queries[-1] + 1 if len(queries) else 0)
+    for at, query in enumerate(queries):
+        odds[at] = math.exp(log_odds[at])
+        totals[query] += odds[at]
+    for at, query in enumerate(queries):
+        chances[at] = rounded(odds[at] / (1 + totals[query]))
+        records[at][CHOICE] = math.log((chances[at] + 1e-4) / (1 - chances[at] + 1e-4))
+    return chances

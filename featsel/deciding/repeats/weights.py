@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import resources
@@ -10,7 +10,7 @@ from importlib import resources
 import numpy as np
 
 from featsel.base.compiled import Kernel
-from featsel.deciding.repeats.evidence.pairs import Evidence
+from featsel.deciding.repeats.evidence.table import Evidence, places_of
 
 
 @dataclass(frozen=True)
@@ -50,17 +50,17 @@ class Weights:
         return scores
 
     def log_odds(self, evidence: Evidence) -> np.ndarray:
-        columns = np.array([evidence[name] for name in self.names], float)
-        return _log_odds.suiting(2 * columns.size)(columns, *self._arrays, float(self.bias))
+        matrix = evidence.matrix()
+        return _log_odds.suiting(2 * matrix.size)(matrix, *self._arrays, float(self.bias))
 
     @cached_property
     def _arrays(self) -> list[np.ndarray]:
         """As the kernel takes them, whether they were shipped, learnt or stored."""
-        return [np.array(own, float) for own in (self.centres, self.scales, self.values)]
-
-
-def matrix_of(evidence: Evidence, names: Sequence[str]) -> np.ndarray:
-    return np.ascontiguousarray(np.array([evidence[name] for name in names], float).T)
+        return [
+            places_of(self.names),
+            np.array(self.centres, float),
+            np.array(self.values / self.scales, float),
+        ]
 
 
 def spread_of(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,15 +71,17 @@ def spread_of(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @Kernel
 def _log_odds(
-    columns: np.ndarray, centres: np.ndarray, scales: np.ndarray, values: np.ndarray, bias: float
+    matrix: np.ndarray, columns: np.ndarray, centres: np.ndarray, slopes: np.ndarray, bias: float
 ) -> np.ndarray:
     """A matrix product would add in an order that depends on the number of pairs."""
-    sums = np.full(columns.shape[1], bias)
-    for at in range(len(columns)):
-        for pair in range(len(sums)):
-            score = (columns[at, pair] - centres[at]) / scales[at]
-            sums[pair] += 0.0 if math.isnan(score) else score * values[at]
-    return np.minimum(np.maximum(sums, -50), 50)
+    sums = np.empty(len(matrix))
+    for pair in range(len(sums)):
+        total = bias
+        for at, column in enumerate(columns):
+            value = matrix[pair, np.uint64(column)]
+            total += 0.0 if math.isnan(value) else (value - centres[at]) * slopes[at]
+        sums[pair] = min(max(total, -50.0), 50.0)
+    return sums
 
 
 @cache

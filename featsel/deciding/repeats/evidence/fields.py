@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs, Stored
 from featsel.deciding.repeats.evidence.tallies import EVER, EVERYONE, MONTH, REPEATS, USES
 from featsel.documents.cells import field_name
+from featsel.search.picked import Picked
+from featsel.search.shortlist import Shortlist
 from featsel.text.texts import Texts
 
 _OF_EACH_FIELD = {
@@ -30,39 +31,32 @@ def names(count: int) -> tuple[str, ...]:
     return tuple(_name(at, kind) for at in range(count) for kind in _OF_EACH_FIELD)
 
 
-def fact_names(count: int) -> list[str]:
-    return [_name(at, "same value") for at in range(count)]
+def same_values(count: int, texts: Texts, queries: np.ndarray, picked: Picked) -> np.ndarray:
+    """Pairs × fields."""
+    own = list(map(field_name, range(count)))
+    ours = np.column_stack([texts.hashes(name) for name in own])
+    return ours[queries] == picked.numbers(tuple((name, 0) for name in own))
 
 
-def facts(count: int, texts: Texts, queries: np.ndarray, stored: Stored) -> Evidence:
-    return {
-        name: texts.hashes(field_name(at))[queries] == stored[field_name(at)]
-        for at, name in enumerate(fact_names(count))
-    }
-
-
-def evidence(count: int, pairs: Pairs) -> Evidence:
-    if not count:
-        return {}
-    everyone = pairs.tallies[:, EVERYONE, EVER]
+def evidence(texts: Texts, cases: Shortlist, tallies: np.ndarray, have_times: np.ndarray) -> np.ndarray:
+    """Pairs × `names`. The tallies and `have_times` are the queries'."""
+    everyone, queries = tallies[:, EVERYONE, EVER], cases.queries
     usual_rate = (everyone[:, REPEATS] + 1) / (everyone[:, USES] + 2)
-    found: Evidence = {}
-    for at in range(count):
-        tallies = pairs.tallies[:, at]
-        uses = tallies[:, EVER, USES]
-        rate = (tallies[:, EVER, REPEATS] + _SMOOTHING * usual_rate) / (uses + _SMOOTHING)
-        recent = np.log((uses - tallies[:, MONTH, USES] + 1) / (uses + 2))
-        is_same = pairs.cases.facts[_name(at, "same value")]
+    found = []
+    for at, is_same in enumerate(cases.same_values.T):
+        uses = tallies[:, at, EVER, USES]
+        rate = (tallies[:, at, EVER, REPEATS] + _SMOOTHING * usual_rate) / (uses + _SMOOTHING)
+        recent = np.log((uses - tallies[:, at, MONTH, USES] + 1) / (uses + 2))
         values = {
             "same value": is_same,
-            "same rare value": is_same * np.log((everyone[:, USES] + 1) / (uses + 1))[pairs.queries],
-            "uses": np.log(uses + 1)[pairs.queries],
-            "repeats": np.log(rate / usual_rate)[pairs.queries],
-            "recent uses": np.where(np.isnan(pairs.query_times), np.nan, recent)[pairs.queries],
+            "same rare value": is_same * np.log((everyone[:, USES] + 1) / (uses + 1))[queries],
+            "uses": np.log(uses + 1)[queries],
+            "repeats": np.log(rate / usual_rate)[queries],
+            "recent uses": np.where(have_times, recent, np.nan)[queries],
         }
-        is_empty = (pairs.texts.hashes(field_name(at)) == 0)[pairs.queries]
-        found |= {_name(at, kind): np.where(is_empty, np.nan, column) for kind, column in values.items()}
-    return found
+        is_empty = (texts.hashes(field_name(at)) == 0)[queries]
+        found += [np.where(is_empty, np.nan, values[kind]) for kind in _OF_EACH_FIELD]
+    return np.column_stack(found)
 
 
 def _name(position: int, kind: str) -> str:

@@ -1,9 +1,11 @@
 """How alike the texts are, and how the case stands among the query's other candidates."""
 
+import math
+
 import numpy as np
 
-from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs
-from featsel.search.index import UNIT
+from featsel.base.compiled import helper
+from featsel.deciding.repeats.evidence.pairs import Pairs
 
 # Each name, with what a high value says.
 COLUMNS = {
@@ -17,18 +19,34 @@ COLUMNS = {
 }
 
 
-def evidence(pairs: Pairs) -> Evidence:
-    likeness = pairs.likeness
-    by_likeness = likeness[np.lexsort((-likeness, pairs.queries))]
-    fifth_best = by_likeness[pairs.starts + np.minimum(pairs.sizes - 1, 4)]
+@helper
+def fill(pairs: Pairs, evidence: np.ndarray) -> None:
+    best, total = -math.inf, 0.0
+    for likeness in pairs.likeness:
+        best, total = max(best, likeness), total + likeness
     # Among a handful of cases, the absent ones are not close.
-    fifth_best[pairs.sizes < 5] = 0
-    return {
-        "similarity": likeness,
-        "log similarity": np.log(likeness + 0.01),
-        "words": pairs.cases.word_scores / UNIT**2 / pairs.age_factors,
-        "behind": pairs.highest(likeness) - likeness,
-        "crowd": pairs.mean(likeness),
-        "fifth best": fifth_best.repeat(pairs.sizes),
-        "rank": np.log1p(np.arange(len(likeness)) - pairs.starts.repeat(pairs.sizes)),
-    }
+    fifth_best = _nth_highest(pairs.likeness, 5) if len(evidence) >= 5 else 0.0
+    for rank, pair in enumerate(evidence):
+        likeness = pairs.likeness[rank]
+        pair["similarity"] = likeness
+        pair["log similarity"] = math.log(likeness + 0.01) if likeness > -0.01 else math.nan
+        pair["words"] = pairs.words[rank]
+        pair["behind"] = best - likeness
+        pair["crowd"] = total / len(evidence)
+        pair["fifth best"] = fifth_best
+        pair["rank"] = math.log1p(rank)
+
+
+@helper
+def _nth_highest(values: np.ndarray, n: int) -> float:
+    """The highest value that at least n of them reach."""
+    found = math.inf
+    for _ in range(n):
+        reaching, next_lower = 0, -math.inf
+        for value in values:
+            if value >= found:
+                reaching += 1
+            else:
+                next_lower = max(next_lower, value)
+        found = found if reaching >= n else next_lower
+    return found

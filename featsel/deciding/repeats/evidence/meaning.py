@@ -1,11 +1,14 @@
 """How close the two texts' embeddings are."""
 
+import math
+
 import numpy as np
 
 from featsel.base.arrays import ratio
-from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs
+from featsel.base.compiled import helper
+from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.search.picked import Picked
-from featsel.text.texts import EMBEDDING, Texts
+from featsel.text.texts import Texts
 
 COLUMNS = {
     "meaning": "the texts mean the same",
@@ -13,19 +16,20 @@ COLUMNS = {
 }
 
 
-def facts(texts: Texts, queries: np.ndarray, picked: Picked) -> Evidence:
-    if EMBEDDING not in texts.columns:
-        return {}
+def cosines(texts: Texts, queries: np.ndarray, picked: Picked) -> np.ndarray:
     ours, theirs = texts.embedding_bytes[queries], picked.embedding_bytes
     lengths = np.sqrt(_products(ours, ours).astype(float) * _products(theirs, theirs))
-    return {"meaning": ratio(_products(ours, theirs), lengths)}
+    return ratio(_products(ours, theirs), lengths)
 
 
-def evidence(pairs: Pairs) -> Evidence:
-    if EMBEDDING not in pairs.texts.columns:
-        return dict.fromkeys(COLUMNS, pairs.unknown)
-    cosines = pairs.cases.facts["meaning"]
-    return {"meaning": cosines, "meaning behind": pairs.highest(cosines) - cosines}
+@helper
+def fill(pairs: Pairs, evidence: np.ndarray) -> None:
+    best = -math.inf
+    for facts in pairs.facts:
+        best = max(best, facts["meaning"])
+    for at, pair in enumerate(evidence):
+        pair["meaning"] = pairs.facts[at]["meaning"]
+        pair["meaning behind"] = best - pair["meaning"]
 
 
 def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:

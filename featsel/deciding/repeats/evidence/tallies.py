@@ -1,11 +1,10 @@
 """How often a query's reporter and its fields' values were seen before it came, and how often in repeats."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
-from featsel.base.arrays import NO_KEYS, mix, offsets_of, positions_in, run_starts
+from featsel.base.arrays import NO_KEYS, offsets_of, positions_in, run_starts
 from featsel.base.compiled import Kernel, frozen
 from featsel.documents.cells import field_name
 from featsel.search.filters import SegmentFilter
@@ -31,14 +30,16 @@ def tallies(
     filtered: Sequence[SegmentFilter],
     texts: Texts,
     fields: int,
-    known_until: np.ndarray,
-    times: np.ndarray,
+    moments: np.ndarray,
+    now: int,
 ) -> np.ndarray:
     """Queries × (fields, REPORTER, EVERYONE) × moments × (USES, REPEATS), among the cases before each moment.
 
-    A repeat is a case that is linked to an earlier one. Tallies of segments add up.
+    A repeat is a case that is linked to an earlier one. Tallies of segments add up. Each query knows
+    the links up to its own of `moments`, and `now` is the time of one that has none.
     """
-    values, sums = _marked(values_of(texts, fields)), np.zeros((len(texts), fields + 2, 5, 2), np.int64)
+    values, times = _marked(texts, fields), frozen(texts.column("time"))
+    sums = np.zeros((len(texts), fields + 2, 5, 2), np.int64)
     add = _add_tallies.suiting(20 * sums.size * len(filtered))
     for own in filtered:
         segment = own.segment
@@ -46,7 +47,7 @@ def tallies(
             segment.memo[name] = _Histories(segment, own.arrivals, fields)
         assert segment.carried
         histories = segment.memo[name].arrays(segment.carried.problems.repeats)
-        add(*histories, values, frozen(known_until), frozen(times), sums)
+        add(*histories, values, moments, times, now, sums)
     return sums
 
 
@@ -56,7 +57,7 @@ class _Histories:
     def __init__(self, segment: Segment, arrivals: np.ndarray, fields: int) -> None:
         rows = np.flatnonzero(segment.is_live)
         rows = rows[np.argsort(arrivals[rows], kind="stable")]
-        values = _marked(values_of(segment.texts, fields)[rows]).ravel()
+        values = _marked(segment.texts, fields)[rows].ravel()
         order = np.argsort(values, kind="stable")
         starts, rows = run_starts(values[order]), rows[order // (fields + 2)]
         self._uses = values[order[starts]], np.r_[starts, len(rows)], arrivals[rows]
@@ -72,26 +73,23 @@ class _Histories:
         return *self._uses, running
 
 
-def _marked(values: np.ndarray) -> np.ndarray:
-    """Two fields' values never match, and a last column has one value for all."""
-    marked = np.zeros((len(values), values.shape[1] + 1), np.int64)
-    marked[:, :-1] = values
-    return marked ^ _salts(marked.shape[1])
-
-
-@cache
-def _salts(count: int) -> np.ndarray:
-    return mix(np.arange(count)).view(np.int64)
+def _marked(texts: Texts, fields: int) -> np.ndarray:
+    """`values_of`, changed so that two fields' values never match. A last column has one value for all."""
+    marked = np.zeros((len(texts), fields + 2), np.int64)
+    marked[:, :-1] = values_of(texts, fields)
+    return marked + np.arange(fields + 2)
 
 
 @Kernel
 def _add_tallies(
     known: np.ndarray, starts: np.ndarray, arrivals: np.ndarray, running: np.ndarray, values: np.ndarray,
-    known_until: np.ndarray, times: np.ndarray, sums: np.ndarray,
+    known_until: np.ndarray, times: np.ndarray, now: int, sums: np.ndarray,
 ) -> None:  # fmt: skip
     for query in range(len(values)):
-        until, now = known_until[query], max(times[query], NO_TIME + DAY)
-        moments = until, until - 365 * DAY, until - 30 * DAY, now, now - _LAST_SECONDS
+        time = now if times[query] == NO_TIME else times[query]
+        until = known_until[query] if now == NO_TIME else min(known_until[query], time)
+        time = max(time, NO_TIME + DAY)
+        moments = until, until - 365 * DAY, until - 30 * DAY, time, time - _LAST_SECONDS
         for column in range(values.shape[1]):
             place = np.searchsorted(known, values[query, column])
             if place == len(known) or known[place] != values[query, column]:

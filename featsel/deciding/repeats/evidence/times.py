@@ -1,8 +1,11 @@
 """How far apart the two came, whether the case was open then, and what kind of time it was for the team."""
 
+import math
+
 import numpy as np
 
-from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs, Stored, seconds_or_nan
+from featsel.base.compiled import helper
+from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.deciding.repeats.evidence.tallies import EVER, EVERYONE, MONTH, REPEATS, USES, YEAR
 from featsel.text.dates import DAY
 
@@ -19,23 +22,21 @@ COLUMNS = {
 OF_CLOSINGS = ("open", "days closed")
 
 
-def facts(stored: Stored) -> Evidence:
-    return {"time": seconds_or_nan(stored["time"]), "closed": seconds_or_nan(stored["closed"])}
-
-
-def evidence(pairs: Pairs) -> Evidence:
-    # A closing after the query came is not known to it.
-    closed_for = pairs.asked - np.fmin(pairs.cases.facts["closed"], pairs.asked)
-
-    everyone = np.where(np.isnan(pairs.query_times)[:, None, None], np.nan, pairs.tallies[:, EVERYONE])
-    year = everyone[:, EVER] - everyone[:, YEAR]
-    month = everyone[:, EVER] - everyone[:, MONTH]
-    return {
-        "days apart": np.log1p(pairs.apart / DAY),
-        "minutes apart": np.log1p(np.minimum(pairs.apart, DAY) / 60),
-        "dated": pairs.is_dated,
-        "open": 1 - np.sign(closed_for),
-        "days closed": np.log1p(closed_for / DAY),
-        "lately": np.log((year[:, REPEATS] + 2) / (year[:, USES] + 20))[pairs.queries],
-        "busy": np.log((month[:, USES] + 2) / (year[:, USES] + 24))[pairs.queries],
-    }
+@helper
+def fill(pairs: Pairs, evidence: np.ndarray) -> None:
+    everyone, has_time = pairs.tallies[EVERYONE], not math.isnan(pairs.asked)
+    in_the_month = everyone[EVER, USES] - everyone[MONTH, USES]
+    in_the_year = everyone[EVER, USES] - everyone[YEAR, USES]
+    repeats = everyone[EVER, REPEATS] - everyone[YEAR, REPEATS]
+    lately = math.log((repeats + 2) / (in_the_year + 20)) if has_time else math.nan
+    busy = math.log((in_the_month + 2) / (in_the_year + 24)) if has_time else math.nan
+    for at, pair in enumerate(evidence):
+        apart, closed = pairs.apart[at], pairs.facts[at]["closed"]
+        # A closing after the query came is not known to it.
+        closed_for = pairs.asked - (closed if closed < pairs.asked else pairs.asked)
+        pair["days apart"] = math.log1p(apart / DAY)
+        pair["minutes apart"] = math.log1p((DAY if apart > DAY else apart) / 60)
+        pair["dated"] = pairs.is_dated
+        pair["open"] = int(closed_for == 0) if has_time else math.nan
+        pair["days closed"] = math.log1p(closed_for / DAY)
+        pair["lately"], pair["busy"] = lately, busy

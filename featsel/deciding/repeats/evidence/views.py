@@ -6,7 +6,7 @@ import numpy as np
 
 from featsel.base.compiled import Kernel, helper
 from featsel.base.key_table import KeyTable
-from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs
+from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.ranking.lexicon import Lexicon
 from featsel.search.picked import Picked
 from featsel.search.problems import REPORTS
@@ -32,7 +32,7 @@ FACTS = {
     "query length": "the new ticket is long",
     "case length": "the case is long",
 }
-COLUMNS = FACTS | {"namesakes": "cases of other days have nearly the same title"}
+COLUMNS = {"namesakes": "cases of other days have nearly the same title"}
 _NAMESAKE_COSINE = 0.85
 # What is summed for one text: the squared length of each of the first four views, and then these.
 _TITLE_WORDS, _TITLE_CODES, _TITLE_FIELD, _BODY_FIELD, _OF_A_TEXT = range(4, 9)
@@ -41,26 +41,33 @@ _OURS_COVERED, _THEIRS_COVERED, _SHARED_TITLE, _SHARED_CODES, _SHARED, _RAREST, 
 _MOST_INTERPRETED = 100  # pairs
 
 
-def facts(lexicon: Lexicon, asked: Counts, queries: np.ndarray, picked: Picked) -> np.ndarray:
-    """A column for each of FACTS, and a row for each pair of a query and a picked case."""
-    ours, views, end = _side(asked, lexicon), np.empty((len(queries), len(FACTS))), 0
+def compare(lexicon: Lexicon, asked: Counts, queries: np.ndarray, picked: Picked, facts: np.ndarray) -> None:
+    """Puts FACTS into the records of the picked cases. `queries` are those of all the records."""
+    ours, end = _side(asked, lexicon), 0
     for segment, rows in picked.runs:
-        cases, memo, pairs = segment.content.terms, segment.content_memo, slice(end, end := end + len(rows))
+        cases, memo = segment.content.terms, segment.content_memo
         if "own terms" not in memo:
             memo["own terms"] = KeyTable(cases.keys)
+        places = picked.places[end : (end := end + len(rows))]
         _compare.suiting(len(rows), _MOST_INTERPRETED)(
-            ours, memo["own terms"].places(asked.keys), queries[pairs], cases.arrays[1:], rows,
-            _case_sums(lexicon, segment, rows), LOG_COUNTS, lexicon.highest_rarity, views[pairs],
+            ours, memo["own terms"].places(asked.keys), queries, cases.arrays[1:], rows,
+            _case_sums(lexicon, segment, rows), LOG_COUNTS, lexicon.highest_rarity, places, facts,
         )  # fmt: skip
-    return views
 
 
-def evidence(pairs: Pairs) -> Evidence:
-    facts = pairs.cases.facts
-    is_namesake = (facts["titles"] >= _NAMESAKE_COSINE) & (pairs.apart > DAY)
-    is_namesake &= pairs.cases.problems[:, REPORTS] == 1
-    namesakes = np.bincount(pairs.queries, is_namesake)[pairs.queries] - is_namesake
-    return {name: facts[name] for name in FACTS} | {"namesakes": np.log1p(namesakes)}
+@helper
+def fill(pairs: Pairs, evidence: np.ndarray) -> None:
+    namesakes = 0
+    for at in range(len(evidence)):
+        namesakes += int(_is_namesake(pairs, at))
+    for at, pair in enumerate(evidence):
+        pair["namesakes"] = math.log1p(namesakes - int(_is_namesake(pairs, at)))
+
+
+@helper
+def _is_namesake(pairs: Pairs, at: int) -> bool:
+    is_alike = pairs.facts[at]["titles"] >= _NAMESAKE_COSINE
+    return is_alike and pairs.apart[at] > DAY and pairs.problems[at, REPORTS] == 1
 
 
 def _case_sums(lexicon: Lexicon, segment: Segment, rows: np.ndarray) -> np.ndarray:
@@ -111,29 +118,29 @@ def _cosine_root(ours: np.ndarray, theirs: np.ndarray, both: np.ndarray, view: i
 
 
 @helper
-def _views(ours: np.ndarray, theirs: np.ndarray, both: np.ndarray, highest_rarity: float) -> tuple:
-    """One pair's FACTS, in their order."""
+def _note(
+    pair: np.void, ours: np.ndarray, theirs: np.ndarray, both: np.ndarray, highest_rarity: float
+) -> None:
+    """One pair's FACTS."""
     shared = both[_SHARED_TITLE]
     # The words that only one title has, in the title that has fewer and in the one that has more.
     fewer = min(ours[_TITLE_WORDS], theirs[_TITLE_WORDS]) - shared
     more = max(ours[_TITLE_WORDS], theirs[_TITLE_WORDS]) - shared
     uncovered = min(ours[0] - both[_OURS_COVERED], theirs[0] - both[_THEIRS_COVERED])
-    return (
-        _cosine_root(ours, theirs, both, 0),  # titles
-        _cosine_root(ours, theirs, both, 1),  # bodies
-        _cosine_root(ours, theirs, both, 2),  # own words
-        _cosine_root(ours, theirs, both, 3),  # boilerplate
-        _share(both[_OURS_COVERED], ours[0]),  # title in case
-        _share(both[_THEIRS_COVERED], theirs[0]),  # title in query
-        1.0 * (more == 0 and shared > 0),  # same title
-        1.0 * (fewer > 0 and more <= 2 and shared >= 2 * more),  # sibling
-        1.0 * (min(ours[_TITLE_CODES], theirs[_TITLE_CODES]) > both[_SHARED_CODES]),  # other codes
-        math.sqrt(max(uncovered, 0.0)) / highest_rarity,  # own title words
-        both[_RAREST] / highest_rarity,  # rarest word
-        math.log1p(both[_SHARED]),  # shared words
-        math.log1p(ours[2]),  # query length
-        math.log1p(theirs[2]),  # case length
-    )
+    pair["titles"] = _cosine_root(ours, theirs, both, 0)
+    pair["bodies"] = _cosine_root(ours, theirs, both, 1)
+    pair["own words"] = _cosine_root(ours, theirs, both, 2)
+    pair["boilerplate"] = _cosine_root(ours, theirs, both, 3)
+    pair["title in case"] = _share(both[_OURS_COVERED], ours[0])
+    pair["title in query"] = _share(both[_THEIRS_COVERED], theirs[0])
+    pair["same title"] = more == 0 and shared > 0
+    pair["sibling"] = fewer > 0 and more <= 2 and shared >= 2 * more
+    pair["other codes"] = min(ours[_TITLE_CODES], theirs[_TITLE_CODES]) > both[_SHARED_CODES]
+    pair["own title words"] = math.sqrt(max(uncovered, 0.0)) / highest_rarity
+    pair["rarest word"] = both[_RAREST] / highest_rarity
+    pair["shared words"] = math.log1p(both[_SHARED])
+    pair["query length"] = math.log1p(ours[2])
+    pair["case length"] = math.log1p(theirs[2])
 
 
 @helper
@@ -175,15 +182,15 @@ def _sum_texts(side: tuple, logs: np.ndarray) -> np.ndarray:
 @Kernel
 def _compare(
     asked: tuple, numbers: np.ndarray, queries: np.ndarray, cases: tuple, rows: np.ndarray,
-    case_sums: np.ndarray, logs: np.ndarray, highest_rarity: float, views: np.ndarray,
+    case_sums: np.ndarray, logs: np.ndarray, highest_rarity: float, places: np.ndarray, facts: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fills `views`. `numbers` are the places of the queries' terms among the cases', or -1."""
+    """`numbers` are the places of the queries' terms among the cases', or -1."""
     indptr, indices, values, rarities, are_codes = asked
     case_indptr, case_indices, case_values = cases
     held, ours, both = -1, np.zeros(_OF_A_TEXT), np.zeros(_OF_A_PAIR)
     for pair in range(len(rows)):
-        if queries[pair] != held:
-            held = queries[pair]
+        if queries[places[pair]] != held:
+            held = queries[places[pair]]
             _sum_text(asked, held, logs, ours)
         theirs = case_sums[pair]
         fields = int(ours[_TITLE_FIELD]), int(ours[_BODY_FIELD])
@@ -199,5 +206,4 @@ def _compare(
                 left = _weights(values, entry, fields, rarities[term], logs)
                 right = _weights(case_values, at, case_fields, rarities[term], logs)
                 _add_shared(both, left, right, rarities[term], are_codes[term])
-        for view, value in enumerate(_views(ours, theirs, both, highest_rarity)):
-            views[pair, view] = value
+        _note(facts[places[pair]], ours, theirs, both, highest_rarity)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from featsel.deciding.repeats.evidence.pairs import Evidence, Pairs
+from featsel.base.compiled import helper
+from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.deciding.repeats.evidence.tallies import EVERYONE, MINUTES, NOW, USES
 
 COLUMNS = {"wave": "the case is one of the close reports of the last hour"}
@@ -11,15 +12,21 @@ _HOUR, _CLOSE = 3600, 0.45
 _MOST_OTHERS_TO_A_REPORT = 5
 
 
-def evidence(pairs: Pairs) -> Evidence:
+@helper
+def fill(pairs: Pairs, evidence: np.ndarray) -> None:
     """The number of reports in the wave, and 0 for a case that is in none."""
-    facts, is_in_wave = pairs.cases.facts, pairs.is_dated & (pairs.apart <= _HOUR)
-    if not is_in_wave.any():
-        return {"wave": np.zeros(len(is_in_wave))}
-    is_in_wave &= pairs.likeness >= _CLOSE
+    size, everyone = 0, pairs.tallies[EVERYONE]
+    for at in range(len(evidence)):
+        size += int(_is_in_wave(pairs, at))
+    if everyone[NOW, USES] - everyone[MINUTES, USES] > _MOST_OTHERS_TO_A_REPORT * size:
+        size = 0
+    for at, pair in enumerate(evidence):
+        pair["wave"] = size if _is_in_wave(pairs, at) else 0
+
+
+@helper
+def _is_in_wave(pairs: Pairs, at: int) -> bool:
+    facts = pairs.facts[at]
     # One person's tasks for each component are no wave.
-    is_in_wave &= (facts["same reporter"] != 1) & (facts["sibling"] == 0) & (facts["other codes"] == 0)
-    sizes = np.bincount(pairs.queries, is_in_wave)[pairs.queries]
-    everyone = pairs.tallies[:, EVERYONE, :, USES]
-    is_in_wave &= (everyone[:, NOW] - everyone[:, MINUTES])[pairs.queries] <= _MOST_OTHERS_TO_A_REPORT * sizes
-    return {"wave": np.where(is_in_wave, sizes, 0)}
+    is_a_task = facts["same reporter"] == 1 or facts["sibling"] > 0 or facts["other codes"] > 0
+    return pairs.is_dated and pairs.apart[at] <= _HOUR and pairs.likeness[at] >= _CLOSE and not is_a_task

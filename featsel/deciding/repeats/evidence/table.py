@@ -1,0 +1,115 @@
+"""All the evidence about some pairs of a query and a case."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from featsel.base.compiled import Kernel, frozen
+from featsel.deciding.repeats.evidence import (
+    facts,
+    fields,
+    likeness,
+    meaning,
+    reporter,
+    reports,
+    times,
+    views,
+    waves,
+)
+from featsel.deciding.repeats.evidence.pairs import Pairs, seconds_or_nan
+from featsel.ranking.words import Prepared
+from featsel.search.index import UNIT
+from featsel.search.shortlist import Shortlist
+from featsel.text.dates import NO_TIME
+
+_KINDS = (facts, likeness, times, views, meaning, reports, reporter, waves)
+# Each name, with what a high value says. The fields' columns come on top.
+EVIDENCE: dict[str, str] = {name: said for kind in _KINDS for name, said in kind.COLUMNS.items()}
+CHOICE = "choice"  # the first stage's log odds, which the second reads
+_NAMES = (*EVIDENCE, CHOICE)
+_RECORD = np.dtype([(name, float) for name in _NAMES])
+
+
+class Evidence(NamedTuple):
+    """A row for each pair. What is unknown is NaN."""
+
+    records: np.ndarray  # with a number under each name of EVIDENCE, and under CHOICE
+    of_fields: np.ndarray  # a column for each of `fields.names`
+
+    @staticmethod
+    def of(asked: Prepared, near: Shortlist, tallies: np.ndarray, now: int) -> "Evidence":
+        """The pairs come query by query, and best first. `now` is the time of a query that has none."""
+        texts, vectors, count = asked.texts, asked.vectors, len(near.keys)
+        factors = vectors.factors(near.queries, _case_times(near) if vectors.is_timed else near.keys)
+        records = np.zeros(count, _RECORD)
+        _numbers(records)[:, : len(facts.COLUMNS)] = _numbers(near.facts)[:, : len(facts.COLUMNS)]
+        _fill.suiting(200 * count)(
+            near.queries.astype(np.int64, copy=False), near.facts, near.problems, near.similarities,
+            near.word_scores, factors, vectors.times, now, frozen(texts.hashes("reporter")), tallies, records,
+        )  # fmt: skip
+        if not near.same_values.shape[1]:
+            return Evidence(records, np.empty((count, 0)))
+        have_times = (vectors.times != NO_TIME) | (now != NO_TIME)
+        return Evidence(records, fields.evidence(texts, near, tallies, have_times))
+
+    def take(self, rows: np.ndarray) -> "Evidence":
+        return Evidence(self.records.take(rows), self.of_fields.take(rows, 0))
+
+    def matrix(self) -> np.ndarray:
+        """All the columns side by side, where `places_of` says."""
+        numbers = _numbers(self.records)
+        return np.hstack([numbers, self.of_fields]) if self.of_fields.shape[1] else numbers
+
+    def columns(self, names: Sequence[str]) -> np.ndarray:
+        return self.matrix().take(places_of(tuple(names)), 1)
+
+    def forget(self, names: tuple[str, ...], rows: np.ndarray) -> None:
+        """Makes some of EVIDENCE unknown in some rows."""
+        _numbers(self.records)[rows[:, None], places_of(names)] = np.nan
+
+
+@cache
+def places_of(names: tuple[str, ...]) -> np.ndarray:
+    known = (*_NAMES, *fields.names(len(names)))
+    return np.array([known.index(name) for name in names], np.int64)
+
+
+def _numbers(records: np.ndarray) -> np.ndarray:
+    """The same memory as a matrix."""
+    return records.view(float).reshape(-1, records.itemsize // 8)
+
+
+def _case_times(near: Shortlist) -> np.ndarray:
+    return np.where(np.isnan(near.facts["time"]), NO_TIME, near.facts["time"]).astype(np.int64)
+
+
+@Kernel
+def _fill(
+    queries: np.ndarray, known: np.ndarray, problems: np.ndarray, similarities: np.ndarray, words: np.ndarray,
+    age_factors: np.ndarray, query_times: np.ndarray, now: int, reporters: np.ndarray, tallies: np.ndarray,
+    records: np.ndarray,
+) -> None:  # fmt: skip
+    alike, by_words, apart = np.empty(len(queries)), np.empty(len(queries)), np.empty(len(queries))
+    start = 0
+    for at, query in enumerate(queries):
+        is_dated = query_times[query] != NO_TIME
+        asked = seconds_or_nan(query_times[query] if is_dated else now)
+        alike[at], by_words[at] = similarities[at] / age_factors[at], words[at] / UNIT**2 / age_factors[at]
+        apart[at] = abs(asked - known[at]["time"])
+        if at + 1 < len(queries) and queries[at + 1] == query:
+            continue
+        own, start = slice(start, at + 1), at + 1
+        pairs = Pairs(
+            known[own], problems[own], alike[own], by_words[own], apart[own], asked, is_dated,
+            reporters[query] != 0, tallies[query],
+        )  # fmt: skip
+        evidence = records[own]
+        likeness.fill(pairs, evidence)
+        times.fill(pairs, evidence)
+        views.fill(pairs, evidence)
+        meaning.fill(pairs, evidence)
+        reports.fill(pairs, evidence)
+        reporter.fill(pairs, evidence)
+        waves.fill(pairs, evidence)
