@@ -180,9 +180,9 @@ def places_in_runs(values: np.ndarray) -> np.ndarray:
 
 
 @helper
-def rounded(value: float) -> float:
-    """To PLACES, for kernels."""
-    return np.rint(value * 10.0**PLACES) / 10.0**PLACES
+def rounded(value: float, places: int) -> float:
+    """`np.round` of one number, for kernels."""
+    return np.rint(value * 10.0**places) / 10.0**places
 
 
 def best_first(scores: np.ndarray, *tie_breaks: np.ndarray) -> np.ndarray:

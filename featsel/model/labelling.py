@@ -28,10 +28,12 @@ class LabelScores:
         linear = model.labeller.scores(texts) if model.labeller else np.zeros((len(texts), 0))
         if not model.heads:
             return LabelScores(linear)
-        cues, has_terms = Cues.for_heads(texts), np.diff(texts.terms.indptr) > 0
+        cues, has_terms = Cues.for_heads(texts), texts.terms.indptr[1:] > texts.terms.indptr[:-1]
         ranked = []
         for head in model.heads:
-            probabilities = head.probabilities(cues) * has_terms[:, None] * (np.array(head.values) != ERASED)
+            probabilities = head.probabilities(cues) * has_terms[:, None]
+            if ERASED in head.values:
+                probabilities *= np.array(head.values) != ERASED
             ranked.append(Ranked.of(head.column, head.is_set, head.values, probabilities, top))
         return LabelScores(linear, tuple(ranked))
 

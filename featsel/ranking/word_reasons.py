@@ -1,16 +1,15 @@
 """Why a case matches a query under `words`: what added most to the score, in the query's own words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from featsel.ranking.feature_reasons import Explainer
-from featsel.ranking.gains import Gains
+from featsel.ranking.gains import Gain
 from featsel.ranking.reasons import RULE, SHARED, SPELLING, SYNONYM, UNNAMED, Reason
 from featsel.text.counting import BOILERPLATE, MUTED
 from featsel.text.counts import Counts
@@ -46,13 +45,13 @@ class _Other(NamedTuple):
     word: str
     shared: float
     implied: float
-    cause: int
+    head: int
 
 
 class _Pair(NamedTuple):
     shared: _Shared
     others: list[_Other]
-    entries: list[int]  # all of the query's that gained
+    entries: set[int]  # all of the query's that gained
     total: float
     shares_any: bool  # if only words that may not be named
 
@@ -68,19 +67,22 @@ class _Spelling(NamedTuple):
 
 
 class WordReasons:
-    def __init__(self, queries: Texts, spellings: pa.Array, rules: TextRules, vocabulary: Vocabulary) -> None:
+    """`cause_of` gives the word of a pair's case that does most to imply a head."""
+
+    def __init__(
+        self, queries: Texts, cause_of: Callable[[int, int], str], rules: TextRules, vocabulary: Vocabulary
+    ) -> None:
         assert queries.spelt is not None
-        self._queries, self._spellings, self._rules, self._vocabulary = queries, spellings, rules, vocabulary
-        self._own_words = queries.spelt
+        self._queries, self._cause_of, self._rules, self._vocabulary = queries, cause_of, rules, vocabulary
+        self._own_words, self._codes = queries.spelt, queries.spelt.codes.tolist()
+        self._are_parts = queries.spelt.are_parts.tolist()
 
     def explain(
-        self, queries: np.ndarray, cases: Counts, openings: list[str], gains: Gains
+        self, queries: np.ndarray, cases: Counts, openings: list[str], gains: list[list[Gain]]
     ) -> list[list[Reason]]:
         topics = _Topics(self._vocabulary, self._queries.terms, queries, cases)
         reasons, last_query = [], -1
-        for at, (query, pair) in enumerate(
-            zip(queries.tolist(), self._pairs(gains, len(queries)), strict=True)
-        ):
+        for at, (query, pair) in enumerate(zip(queries.tolist(), map(self._pair, gains), strict=True)):
             if query != last_query:
                 last_query, (own, spellings) = query, self._opening(query)
             said = self._by_strength(pair, cases, at)
@@ -90,41 +92,31 @@ class WordReasons:
             reasons.append(list(dict.fromkeys(filter(None, said))) or fallback)
         return reasons
 
-    def _pairs(self, gains: Gains, count: int) -> Iterator[_Pair]:
+    def _pair(self, gains: list[Gain]) -> _Pair:
         """With the query's word for each gain, unless that is banned or is boilerplate in either text."""
-        words, codes = self._own_words.words, self._own_words.codes[gains.entries]
-        totals, is_named = gains.shared + gains.implied, (codes != MUTED) & gains.are_own
-        is_word = is_named & (gains.shared > 0)
-        if self._rules.synonyms:
-            is_word &= np.array([not word.startswith(SYNONYM_MARK) for word in words], bool)[codes]
-        plain, other = is_word.nonzero()[0], (is_named & ~is_word).nonzero()[0]
-        shared = [words[code] for code in codes[plain].tolist()]
-        weights, strengths = gains.shared[plain].tolist(), totals[plain].tolist()
-        are_parts, entries = self._own_words.are_parts[codes[plain]].tolist(), gains.entries.tolist()
-        others = [words[code] for code in codes[other].tolist()]
-        facts = [column[other].tolist() for column in (gains.shared, gains.implied, gains.causes)]
-        everyone = np.arange(count + 1)
-        runs = (
-            starmap(slice, pairwise(pairs.searchsorted(everyone).tolist()))
-            for pairs in (gains.pairs[plain], gains.pairs[other], gains.pairs)
-        )
-        sums = (np.bincount(gains.pairs, column, count).tolist() for column in (totals, gains.shared))
-        for of_words, of_others, of_all, total, all_shared in zip(*runs, *sums, strict=True):
-            strongest = strengths[of_words.start] if of_words.start < of_words.stop else 0
-            yield _Pair(
-                _Shared(shared[of_words], weights[of_words], are_parts[of_words], strongest),
-                list(map(_Other, others[of_others], *[column[of_others] for column in facts])),
-                entries[of_all],
-                total,
-                all_shared > 0,
-            )
+        spellings, codes, has_synonyms = self._own_words.words, self._codes, bool(self._rules.synonyms)
+        words, weights, are_parts, others = [], [], [], []
+        strongest = all_shared = all_implied = 0.0
+        for entry, shared, implied, head, is_own in gains:
+            all_shared, all_implied, code = all_shared + shared, all_implied + implied, codes[entry]
+            if code == MUTED or not is_own:
+                continue
+            if shared > 0 and not (has_synonyms and spellings[code].startswith(SYNONYM_MARK)):
+                strongest = strongest or shared + implied
+                words.append(spellings[code])
+                weights.append(shared)
+                are_parts.append(self._are_parts[code])
+            else:
+                others.append(_Other(spellings[code], shared, implied, head))
+        plain, entries = _Shared(words, weights, are_parts, strongest), {gain[0] for gain in gains}
+        return _Pair(plain, others, entries, all_shared + all_implied, all_shared > 0)
 
     def _opening(self, query: int) -> tuple[set[str], list[_Spelling]]:
         """All the words of a query's opening, and those that are long enough to be misspelt."""
         own = set(self._queries.openings.texts_at([query])[0].split())
         start, stop = self._queries.terms.indptr[query : query + 2].tolist()
         words, found = self._own_words.words, []
-        for entry, code in enumerate(self._own_words.codes[start:stop].tolist(), start):
+        for entry, code in enumerate(self._codes[start:stop], start):
             if code != MUTED:
                 word = words[code]
                 plain = word if word.isascii() else without_accents(word)
@@ -142,11 +134,13 @@ class WordReasons:
             keys = set(cases.keys[cases.indices[cases.indptr[at] : cases.indptr[at + 1]]].tolist())
             parts += [(own.shared + own.implied, self._synonym(own.word, keys)) for own in synonyms]
         ruled = [own for own in pair.others if not own.shared and own.implied > _RULE_SHARE * pair.total]
-        parts += [(own.implied, self._rule(own.word, own.cause)) for own in ruled[:_MOST_RULES]]
+        parts += [
+            (own.implied, self._rule(own.word, self._cause_of(at, own.head))) for own in ruled[:_MOST_RULES]
+        ]
         return [reason for _, reason in sorted(parts, key=lambda part: -part[0])]
 
-    def _rule(self, word: str, body: int) -> Reason | None:
-        cause = self._spellings[body].as_py().rpartition(SYNONYM_MARK)[2]
+    def _rule(self, word: str, body: str) -> Reason | None:
+        cause = body.rpartition(SYNONYM_MARK)[2]
         is_shown = cause and not self._is_banned(cause)
         return Reason(RULE, (word.rpartition(SYNONYM_MARK)[2],), (cause,)) if is_shown else None
 
@@ -232,11 +226,10 @@ def _few(shared: _Shared) -> Reason | None:
 
 def _missed(spellings: list[_Spelling], pair: _Pair) -> list[_Spelling]:
     """The words that the case lacks. Those that a rule implies come first."""
-    gained = set(pair.entries)
     implied = [
         own for other in pair.others if not other.shared for own in spellings if own.word == other.word
     ]
-    return implied + [own for own in spellings if own.entry not in gained]
+    return implied + [own for own in spellings if own.entry not in pair.entries]
 
 
 def _having(start: str, end: str, spaced: str) -> set[str]:

@@ -16,7 +16,6 @@ from featsel.base.arrays import (
     ratio,
     row_sums,
     sorted_distinct,
-    unit_rows,
 )
 from featsel.base.columns import Columns
 from featsel.base.compiled import Kernel
@@ -91,7 +90,7 @@ class WordSimilarity(Similarity):
     def index(self, cases: Texts) -> dict[str, np.ndarray]:
         import scipy.sparse as sp
 
-        own, heads, gains, _ = self._widened(cases.terms, with_causes=False)
+        (_, _, own), heads, gains = self._widened(cases.terms)
         is_implied = np.zeros(len(self.terms.keys), bool)
         is_implied[heads[gains > 0]] = True
         keys = sorted_distinct(cases.terms.keys, self.terms.keys[is_implied])
@@ -170,10 +169,13 @@ class WordSimilarity(Similarity):
         vocabulary: Vocabulary,
     ) -> list[list[Reason]]:
         cases = picked.terms
-        explainer = WordReasons(prepared.texts, self.terms.words, analysis.rules, vocabulary)
-        gains = gains_of(
-            prepared.vectors, queries, cases, self._widened(cases, with_causes=True), self.terms.keys
-        )
+        widened = self._widened(cases)
+        gains = gains_of(prepared.vectors, queries, cases, widened, self.terms.keys)
+
+        def cause_of(pair: int, head: int) -> str:
+            return self.terms.words[self.rules.chief_cause(widened.own, pair, head)].as_py()
+
+        explainer = WordReasons(prepared.texts, cause_of, analysis.rules, vocabulary)
         return explainer.explain(queries, cases, picked.openings, gains)
 
     def rarities(self, vocabulary: Vocabulary) -> Callable[[np.ndarray], np.ndarray]:
@@ -194,14 +196,12 @@ class WordSimilarity(Similarity):
     def title_rules(self) -> TitleRules:
         return self.rules
 
-    def _widened(self, terms: Counts, with_causes: bool) -> Widened:
-        own, lengths = self.weighting.of(terms, self.terms, self.settings)
-        places = self.terms.places(terms.keys)[terms.indices]
+    def _widened(self, terms: Counts) -> Widened:
+        weights, lengths = self.weighting.of(terms, self.terms, self.settings)
         # Boilerplate implies nothing.
-        known = ((places >= 0) & terms.are_own).nonzero()[0]
-        vectors = known.searchsorted(terms.indptr), places[known], own[known]
-        heads, gains, causes = self.rules.implied(vectors, self.settings.implied_terms, with_causes)
-        return Widened(own, heads, unit_rows(gains) * (self.settings.rule_share * lengths)[:, None], causes)
+        places = np.where(terms.are_own, self.terms.places(terms.keys)[terms.indices], -1)
+        own, settings = (terms.arrays[1], places, weights), self.settings
+        return Widened(own, *self.rules.implied(own, settings.implied_terms, settings.rule_share * lengths))
 
     def _pivoted(self, lengths: np.ndarray) -> np.ndarray:
         """Plain cosine favours short cases."""

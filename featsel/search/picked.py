@@ -1,11 +1,12 @@
 """A few cases from any segments, read as if they lay in one. So the work on them is done once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
+from featsel.base.arrays import offsets_of
 from featsel.base.compiled import Kernel
 from featsel.search.segment import Segment
 from featsel.text.counts import Counts
@@ -26,13 +27,10 @@ class Picked:
     def terms(self) -> Counts:
         """With a key for each entry, so the keys ascend only within a case."""
         runs = [(segment.content.terms, rows) for segment, rows in self.runs]
-        sizes = _end_to_end([terms.indptr[rows + 1] - terms.indptr[rows] for terms, rows in runs])
-        indptr = np.zeros(len(sizes) + 1, np.int32)
-        entries, fields = sizes.cumsum(out=indptr[1:])[-1], max([terms.values.shape[1] for terms, _ in runs])
-        keys, values, end = np.empty(entries, np.int64), np.zeros((entries, fields), np.uint8), 0
-        for terms, rows in runs:
-            end = _copy_entries.suiting(5 * entries)(*terms.arrays, rows, keys, values, end)
-        return Counts(keys, indptr, np.arange(entries, dtype=np.int32), values)
+        fields = max([terms.values.shape[1] for terms, _ in runs])
+        found = [_entries.suiting(500 * len(rows))(*terms.arrays, rows, fields) for terms, rows in runs]
+        sizes, keys, values = map(_end_to_end, zip(*found, strict=True))
+        return Counts(keys, offsets_of(sizes).astype(np.int32), np.arange(len(keys), dtype=np.int32), values)
 
     @property
     def openings(self) -> list[str]:
@@ -72,20 +70,29 @@ def picks(keys: np.ndarray, segments: Iterable[Segment]) -> Iterator[Picked]:
         yield Picked(_end_to_end(places), runs)
 
 
-def _end_to_end(parts: list[np.ndarray]) -> np.ndarray:
+def _end_to_end(parts: Sequence[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 @Kernel
-def _copy_entries(
-    keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, rows: np.ndarray,
-    new_keys: np.ndarray, new_values: np.ndarray, end: int,
-) -> int:  # fmt: skip
-    """Writes the rows' entries from `end` on, and returns the new end."""
+def _entries(
+    keys: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    fields: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How many entries each row has, and then their keys and their values."""
+    sizes, count = np.empty(len(rows), np.int64), 0
+    for at, row in enumerate(rows):
+        sizes[at] = indptr[row + 1] - indptr[row]
+        count += sizes[at]
+    own_keys, own_values, end = np.empty(count, np.int64), np.zeros((count, fields), np.uint8), 0
     for row in rows:
         for entry in range(indptr[row], indptr[row + 1]):
-            new_keys[end] = keys[indices[entry]]
+            own_keys[end] = keys[indices[entry]]
             for field in range(values.shape[1]):
-                new_values[end, field] = values[entry, field]
+                own_values[end, field] = values[entry, field]
             end += 1
-    return end
+    return sizes, own_keys, own_values

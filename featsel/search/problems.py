@@ -15,6 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from featsel.base.arrays import NO_KEYS, mix, offsets_of, positions_in, sorted_distinct, spans
+from featsel.base.compiled import Kernel, frozen
+from featsel.base.key_table import KeyTable
 from featsel.documents.ids import natural_key
 from featsel.engine.sending import SentOnce
 from featsel.text.dates import NO_TIME
@@ -134,18 +136,14 @@ class Problems(SentOnce):
 
     def describe(self, keys: np.ndarray, moments: np.ndarray, known: np.ndarray) -> None:
         """Put into the linked cases' rows of `known` what their problems were just before each moment."""
-        leaves = positions_in(self.keys, keys)
-        if not len(rows := (leaves >= 0).nonzero()[0]):
+        if not len(self.keys):
             return
-        nodes = self._roots[leaves[rows]]
-        known[rows, FINAL_FIRST] = self.firsts[nodes]
-        if moments.min() < NEVER:
-            nodes = leaves[rows]
-            for jump in reversed(self._jumps):
-                nodes = np.where(self.known_at[jump[nodes]] < moments[rows], jump[nodes], nodes)
-        known[rows, FIRST] = self.firsts[nodes]
-        known[rows, REPORTS] = self.sizes[nodes]
-        known[rows, LAST] = self.last_times[nodes]
+        # A query that knows all the links goes straight to the root.
+        jumps = self._jumps if np.count_nonzero(moments < NEVER) else self._roots[None]
+        nodes = (frozen(getattr(self, name)) for name in _OF_NODES)
+        _describe.suiting(20 * len(keys))(
+            self._leaves.places(keys), moments, jumps, self._roots, *nodes, known
+        )
 
     def _take(self, nodes: np.ndarray) -> "Problems":
         """Some ascending nodes, among which are their parents."""
@@ -158,12 +156,16 @@ class Problems(SentOnce):
         )
 
     @cached_property
-    def _jumps(self) -> list[np.ndarray]:
-        return list(_ancestors(self.parents))
+    def _leaves(self) -> KeyTable:
+        return KeyTable(self.keys)
+
+    @cached_property
+    def _jumps(self) -> np.ndarray:
+        return frozen(np.array(list(_ancestors(self.parents))))
 
     @cached_property
     def _roots(self) -> np.ndarray:
-        return deque(_ancestors(self.parents), maxlen=1).pop()
+        return frozen(deque(_ancestors(self.parents), maxlen=1).pop())
 
 
 def standing_alone(keys: np.ndarray) -> np.ndarray:
@@ -172,6 +174,22 @@ def standing_alone(keys: np.ndarray) -> np.ndarray:
     known[:, FIRST] = known[:, FINAL_FIRST] = keys
     known[:, REPORTS] = 1
     return known
+
+
+@Kernel
+def _describe(
+    leaves: np.ndarray, moments: np.ndarray, jumps: np.ndarray, roots: np.ndarray, known_at: np.ndarray,
+    sizes: np.ndarray, firsts: np.ndarray, last_times: np.ndarray, known: np.ndarray,
+) -> None:  # fmt: skip
+    for row, leaf in enumerate(leaves):
+        if leaf < 0:
+            continue
+        node = leaf
+        for level in range(len(jumps) - 1, -1, -1):
+            above = jumps[level, node]
+            node = above if known_at[above] < moments[row] else node
+        known[row, FIRST], known[row, FINAL_FIRST] = firsts[node], firsts[roots[leaf]]
+        known[row, REPORTS], known[row, LAST] = sizes[node], last_times[node]
 
 
 class _Tree:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from featsel.base.arrays import NO_KEYS, places_in_runs, run_starts
+from featsel.base.arrays import NO_KEYS, places_in_runs
 from featsel.base.compiled import Kernel
+from featsel.base.key_table import slot_of
 from featsel.search.problems import FIRST, REPORTS, standing_alone
 
 _NO_FACTS, _NO_VALUES = np.zeros(0), np.zeros((0, 0), bool)
@@ -55,23 +56,21 @@ class Shortlist:
 
     def leaders(self) -> np.ndarray:
         """The first row of each query and problem, in order."""
-        if self.problems[:, REPORTS].max(initial=1) == 1:
-            return np.arange(len(self.keys))
-        numbers = self.problem_numbers
-        order = numbers.argsort(kind="stable")
-        return np.sort(order[run_starts(numbers[order])])
+        return (self._turns() == 0).nonzero()[0]
 
     def crowded(self, most: int) -> np.ndarray:
         """The queries that have more than so many cases of one problem."""
-        if self.problems[:, REPORTS].max(initial=0) <= most:
-            return NO_KEYS
-        _, rows, sizes = np.unique(self.problem_numbers, return_index=True, return_counts=True)
-        return np.unique(self.queries[rows[sizes > most]])
+        queries = self.queries[self._turns() == most]
+        return np.unique(queries) if len(queries) else queries
+
+    def _turns(self) -> np.ndarray:
+        """For each row, how many of its query and its problem come before it."""
+        return _turns.suiting(3 * len(self.keys))(self.queries.astype(np.int64, copy=False), self.problems)
 
     def cut(self, size: int, most: int | None = None) -> "Shortlist":
         """Each query's best by each way, among which are at `most` so many of one problem."""
         is_crowded = most is not None and len(self.crowded(most)) > 0
-        if not is_crowded and np.bincount(self.queries).max(initial=0) <= size:
+        if not is_crowded and (len(self.keys) <= size or np.bincount(self.queries).max() <= size):
             return self
         stays = np.zeros(len(self.keys), bool)
         for scores in self.first_scores.T:
@@ -102,6 +101,22 @@ class Shortlist:
         return self.take(
             kernel(self.queries.astype(np.int64, copy=False), self.similarities, self.keys, most)
         )
+
+
+@Kernel
+def _turns(queries: np.ndarray, problems: np.ndarray) -> np.ndarray:
+    size = 1
+    while size < 2 * len(queries):
+        size *= 2
+    slots, numbers = np.zeros(size, np.int32), np.empty(len(queries), np.int64)
+    turns = np.zeros(len(queries), np.int64)
+    for row in range(len(queries)):
+        if problems[row, REPORTS] > 1:
+            numbers[row] = problems[row, FIRST] + queries[row]
+            slot = slot_of(numbers[row], slots, numbers)
+            turns[row] = turns[slots[slot] - 1] + 1 if slots[slot] else 0
+            slots[slot] = row + 1
+    return turns
 
 
 @Kernel

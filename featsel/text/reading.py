@@ -10,9 +10,7 @@ import pyarrow.compute as pc
 from featsel.base.arrays import (
     Utf8,
     mask_of,
-    offsets_of,
     owners_of,
-    places_in_runs,
     positions_in,
     text_buffers,
 )
@@ -22,12 +20,12 @@ from featsel.text.counting import (
     IS_ADDED,
     IS_ADDRESS,
     IS_BANNED,
-    IS_BOILERPLATE,
     MUTED,
     count_terms,
     counts_of,
 )
 from featsel.text.counts import Counts
+from featsel.text.label_words import label_words, openings_with_forms
 from featsel.text.phrases import keys_of, listed_words
 from featsel.text.terms import SYNONYM_MARK, TextRules, has_mark, stop_mask, unaccented
 from featsel.text.texts import OwnWords
@@ -37,8 +35,6 @@ from featsel.text.words import SYMBOLS, Words, split_words
 
 # Up to tokeniser 2, a text's opening is so many characters of its title and its body, or words of a list.
 _OPENING_TITLE, _OPENING_BODY, _OPENING_WORDS = 300, 200, 30
-# Labels read so many words of the form that a reporter chose, as well as the opening.
-_FORM_WORDS = 30
 _UNSPELT = pa.nulls(0, pa.string())  # the dictionary of words of which only the codes matter
 
 
@@ -50,7 +46,7 @@ class Counted:
     # The ranked words of each opening, in plain form. If asked, they are in the order of their keys.
     openings: Callable[[bool], Utf8]
     matched: frozenset[tuple[bool, int]]
-    cues: Callable[[], tuple[Counts, Counts]]
+    cues: Callable[[], Counts]
     spellings: Callable[[], pa.Table]
     own_words: Callable[[], OwnWords]
 
@@ -90,16 +86,10 @@ def by_tokeniser_3(
         opening = _by_keys(opening, keys) if are_sorted else opening
         return tokens.plain_texts(opening.codes, opening.offsets)
 
-    def cues() -> tuple[Counts, Counts]:
-        is_read = np.zeros(len(codes), bool)
-        is_read[opening_places] = True
-        if reads_forms:
-            is_form = np.flatnonzero(marks[: offsets[2 * count]] & IS_BOILERPLATE)
-            is_read[is_form[places_in_runs(offsets.searchsorted(is_form, "right")) < _FORM_WORDS]] = True
-        is_stop, opening = flags & STOP > 0, _by_report(Words(_UNSPELT, codes, offsets), is_read, count)
-        own = opening.where(~is_stop[opening.codes]) if rules.own_list else opening
-        body = Words(_UNSPELT, codes, offsets[-count - 1 :]).part(0, count)
-        return _cues(body, own, keys, ~is_stop & ((flags & SYMBOL > 0) | (quoting is not None)), is_stop)
+    def cues() -> Counts:
+        opening = openings_with_forms((offsets, codes), marks, (opening_offsets, opening_places), reads_forms)
+        bodies = offsets[-count - 1 :], codes
+        return label_words(bodies, opening, keys, flags, quoting is not None, not rules.own_list)
 
     def spellings() -> pa.Table:
         uses = np.bincount(codes[: offsets[2 * count]], minlength=len(keys)) * (flags & (STOP | SYMBOL) == 0)
@@ -131,11 +121,11 @@ def by_earlier_tokenisers(
             pc.binary_join((_by_keys(opening, keys) if are_sorted else opening).to_lists(), " ")
         )
 
-    def cues() -> tuple[Counts, Counts]:
-        own = words.part(2 * count, 3 * count)
-        own = own.where(~is_stop[own.codes]) if rules.own_list else own
+    def cues() -> Counts:
         whole_body = words.part(count, 2 * count) if quoting is None else words.part(3 * count, 4 * count)
-        return _cues(whole_body, own, keys, ~is_stop & (is_symbol | (quoting is not None)), is_stop)
+        bodies, own = ((part.offsets, part.codes) for part in (whole_body, words.part(2 * count, 3 * count)))
+        flags = is_stop * STOP | is_symbol * SYMBOL
+        return label_words(bodies, own, keys, flags, quoting is not None, not rules.own_list)
 
     def spellings() -> pa.Table:
         return _spellings(
@@ -169,16 +159,6 @@ def _fields(titles: pa.Array | None, bodies: pa.Array, quoting: pa.Array | None,
     return split_words(pa.concat_arrays(fields), tokeniser)
 
 
-def _by_report(words: Words, keep: np.ndarray, count: int) -> Words:
-    """The kept words of each title, followed by those of its body."""
-    places = np.flatnonzero(keep)
-    owners = (np.searchsorted(words.offsets, places, "right") - 1) % max(count, 1)
-    order = np.argsort(owners, kind="stable")
-    return Words(
-        words.dictionary, words.codes[places[order]], offsets_of(np.bincount(owners, minlength=count))
-    )
-
-
 def _by_keys(words: Words, keys: np.ndarray) -> Words:
     """Each text's words in the order of their keys."""
     return replace(words, codes=words.codes[np.lexsort((keys[words.codes], owners_of(words.offsets)))])
@@ -187,20 +167,6 @@ def _by_keys(words: Words, keys: np.ndarray) -> Words:
 def _spellings(words: pa.Array, keys: np.ndarray, uses: np.ndarray) -> pa.Table:
     used = np.flatnonzero(uses)
     return pa.table({"key": keys[used], "word": words.take(used), "uses": uses[used]})
-
-
-def _cues(
-    body: Words, opening: Words, keys: np.ndarray, is_aside: np.ndarray, is_stop: np.ndarray
-) -> tuple[Counts, Counts]:
-    """The body's terms that ranking leaves out, and the opening's stop words and pairs of words."""
-    body = body.where(is_aside[body.codes])
-    owners, own = owners_of(opening.offsets), keys[opening.codes]
-    # Each word may give two phrases: itself, and itself with the next.
-    wanted, phrases = np.zeros((len(own), 2), bool), np.zeros((len(own), 2), np.int64)
-    wanted[:, 0], phrases[:, 0] = is_stop[opening.codes], own
-    wanted[:-1, 1], phrases[:-1, 1] = owners[1:] == owners[:-1], own[:-1] * 31 + own[1:]
-    phrases, offsets = phrases[wanted], offsets_of(wanted.ravel())[2 * opening.offsets]
-    return counts_of(keys, (body.offsets, body.codes)), counts_of(phrases, (offsets, np.arange(len(phrases))))
 
 
 def _own_words(words: Words, keys: np.ndarray, terms: Counts) -> OwnWords:

@@ -30,8 +30,7 @@ class Texts:
     # id, key, label, time, title, excerpt, opening and signature, then any columns that came along
     source: pa.Table | Columns
     terms: Counts  # by field
-    # Read for labels alone: the terms that ranking leaves out, and the opening's stop words and pairs.
-    cues: tuple[Counts, Counts] | None = None
+    cues: Counts | None = None  # `label_words`
     spellings: pa.Table | None = None  # key, word, uses
     spelt: "OwnWords | None" = None
     matched: frozenset[tuple[bool, int]] = frozenset()  # the lines of the team's lists that occur
@@ -95,7 +94,7 @@ class Texts:
         return {}
 
     def take(self, rows: np.ndarray) -> "Texts":
-        cues = self.cues and (self.cues[0].take(rows), self.cues[1].take(rows))
+        cues = None if self.cues is None else self.cues.take(rows)
         return Texts(self.table.take(rows), self.terms.take(rows), cues)
 
     def where(self, keep: np.ndarray) -> "Texts":
@@ -137,13 +136,13 @@ class Texts:
 
     @staticmethod
     def _end_to_end(parts: Sequence["Texts"]) -> "Texts":
-        cues = [part.cues for part in parts if part.cues]
+        cues = [part.cues for part in parts if part.cues is not None]
         # Cases of an earlier format lack some columns.
         schema = pa.schema({column.name: column for part in parts for column in part.table.schema}.values())
         return Texts(
             pa.concat_tables([conformed(part.table, schema) for part in parts]),
             Counts.joined([part.terms for part in parts]),
-            (Counts.joined([c[0] for c in cues]), Counts.joined([c[1] for c in cues])) if cues else None,
+            Counts.joined(cues) if cues else None,
         )
 
 

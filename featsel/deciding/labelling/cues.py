@@ -18,6 +18,7 @@ from featsel.base.arrays import (
 from featsel.base.compiled import Kernel, helper
 from featsel.text.counting import BODY, TITLE
 from featsel.text.counts import LOG_COUNTS
+from featsel.text.label_words import ASIDE, PHRASE
 from featsel.text.pieces import PieceVectors, piece_vectors
 from featsel.text.texts import Texts
 
@@ -64,19 +65,10 @@ class Cues:
 def _cues_of(texts: Texts, singles: np.ndarray) -> Cues:
     """`singles` are each text's first word and reporter, or have no rows if the cues are not for heads."""
     assert texts.cues is not None
-    aside, phrases = texts.cues
     pieces = piece_vectors(texts.openings)
-    size = (
-        2 * len(texts.terms.indices)
-        + len(aside.indices)
-        + len(phrases.indices)
-        + len(pieces.keys)
-        + singles.size
-    )
+    size = 2 * (len(texts.terms.indices) + len(texts.cues.indices)) + len(pieces.keys) + singles.size
     row = _Rows(np.zeros(len(texts) + 1, np.int64), np.empty(size, np.uint64), np.empty(size, np.float32))
-    _fill.suiting(15 * size)(
-        texts.terms.arrays, aside.arrays, phrases.arrays, pieces, singles, LOG_COUNTS, row
-    )
+    _fill.suiting(15 * size)(texts.terms.arrays, texts.cues.arrays, pieces, singles, LOG_COUNTS, row)
     size = row.indptr[-1]
     return Cues(
         row.keys[:size].view(np.int64),
@@ -122,23 +114,25 @@ def _append_terms(rows: _Rows, text: int, terms: tuple, aside: tuple, log_counts
                 in_body += int(values[at, field])
             at += 1
         if aside_at < aside_stop and aside_keys[aside_indices[aside_at]] == key:
-            in_body = max(in_body, int(aside_values[aside_at, 0]))
+            in_body = max(in_body, int(aside_values[aside_at, ASIDE]))
             aside_at += 1
-        _append(rows, text, _TERM, key, log_counts[_TITLE_WEIGHT * in_title + in_body])
+        if in_title or in_body:
+            _append(rows, text, _TERM, key, log_counts[_TITLE_WEIGHT * in_title + in_body])
 
 
 @Kernel
 def _fill(
-    terms: tuple, aside: tuple, phrases: tuple, pieces: PieceVectors, singles: np.ndarray,
-    log_counts: np.ndarray, rows: _Rows,
-) -> None:  # fmt: skip
+    terms: tuple, own: tuple, pieces: PieceVectors, singles: np.ndarray, log_counts: np.ndarray, rows: _Rows
+) -> None:
     keys, indptr, indices, values = terms
-    phrase_keys, phrase_indptr, phrase_indices, phrase_counts = phrases
+    phrase_keys, phrase_indptr, phrase_indices, phrase_counts = own
     for text in range(len(indptr) - 1):
         rows.indptr[text + 1] = rows.indptr[text]
-        _append_terms(rows, text, terms, aside, log_counts)
+        _append_terms(rows, text, terms, own, log_counts)
         for at in range(phrase_indptr[text], phrase_indptr[text + 1]):
-            _append(rows, text, _PHRASE, phrase_keys[phrase_indices[at]], log_counts[phrase_counts[at, 0]])
+            count = phrase_counts[at, PHRASE]
+            if count:
+                _append(rows, text, _PHRASE, phrase_keys[phrase_indices[at]], log_counts[count])
         for at in range(pieces.indptr[text], pieces.indptr[text + 1]):
             _append(rows, text, _PIECE, pieces.keys[at], pieces.values[at])
         if not len(singles):

@@ -1,10 +1,14 @@
 """A head for one label column: the probability of each of its values, as the team uses them now."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from featsel.base.arrays import rounded
+from featsel.base.compiled import Kernel
 from featsel.deciding.labelling.cues import Cues
 from featsel.deciding.labelling.linear import LinearModel
 from featsel.deciding.labelling.outcomes import is_outcome
@@ -36,21 +40,45 @@ class Head:
 
     def probabilities(self, cues: Cues) -> np.ndarray:
         """Texts × values."""
-        log_odds = (features(self.linear.scores(cues), np.array(self.shares)) * self.calibration).sum(axis=2)
-        odds = np.exp(log_odds.clip(-30, 30))
-        # The 1 stands for none of these: for a value that is rare, or has yet to come.
-        return np.round(odds / (1 + (odds if self.is_set else odds.sum(axis=1, keepdims=True))), 6)
+        found = features(self.linear.scores(cues), np.array(self.shares))
+        return _calibrated.suiting(3 * found.size)(found, np.array(self.calibration), self.is_set)
 
 
 def features(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Texts × values × (1, the score, its distance behind the best, the log of the value's share)."""
-    found = np.empty((*scores.shape, 4))
-    found[..., 0], found[..., 1] = 1, scores
-    found[..., 2], found[..., 3] = scores.max(axis=1, keepdims=True) - scores, shares
+    return _features.suiting(5 * scores.size)(scores, shares)
+
+
+def is_suggested(probability: Any, place: Any, is_set: bool) -> Any:
+    """For numbers, or for arrays of them. The likeliest value has place 0."""
+    return ((place == 0) & (probability >= _ALONE)) | (is_set & (probability >= _IN_A_SET))
+
+
+@Kernel
+def _features(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    found = np.empty((len(scores), len(shares), 4))
+    for text in range(len(scores)):
+        best = -math.inf
+        for score in scores[text]:
+            best = max(best, score)
+        for value, score in enumerate(scores[text]):
+            own = found[text, value]
+            own[0], own[1], own[2], own[3] = 1, score, best - score, shares[value]
     return found
 
 
-def are_suggested(probabilities: np.ndarray, is_set: bool) -> np.ndarray:
-    """For texts × values, the likeliest first."""
-    is_first = np.arange(probabilities.shape[1]) == 0
-    return (is_first & (probabilities >= _ALONE)) | (is_set & (probabilities >= _IN_A_SET))
+@Kernel
+def _calibrated(found: np.ndarray, weights: np.ndarray, is_set: bool) -> np.ndarray:
+    odds, probabilities = np.empty(found.shape[1]), np.empty(found.shape[:2])
+    for text in range(len(found)):
+        total = 0.0
+        for value in range(len(odds)):
+            log_odds = 0.0
+            for at, weight in enumerate(weights):
+                log_odds += found[text, value, at] * weight
+            odds[value] = math.exp(min(max(log_odds, -30.0), 30.0))
+            total += odds[value]
+        for value, own in enumerate(odds):
+            # The 1 stands for none of these: for a value that is rare, or has yet to come.
+            probabilities[text, value] = rounded(own / (1 + (own if is_set else total)), 6)
+    return probabilities

@@ -9,6 +9,7 @@ from featsel.deciding.labelling.cues import Cues
 from featsel.deciding.labelling.linear import LinearModel
 from featsel.engine.block import NO_LABEL
 from featsel.search.shortlist import Shortlist
+from featsel.text.label_words import have_phrases
 from featsel.text.texts import Texts
 
 _NEIGHBOURS, _SHARPNESS = 10, 4
@@ -115,6 +116,6 @@ class Labeller:
             confidence[part] = (
                 self.ceiling * chances * np.where(has_terms[part], nearness, self.wordless)[:, None]
             )
-        has_words = has_terms | (np.diff(texts.cues[1].indptr) > 0 if texts.cues else False)
+        has_words = has_terms | (False if texts.cues is None else have_phrases(texts.cues))
         has_case = np.bincount(neighbours.queries, minlength=len(texts)) > 0
         return np.where((has_words & has_case)[:, None], predicted, NO_LABEL), np.round(confidence, 6)

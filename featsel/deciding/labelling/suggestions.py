@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.deciding.labelling.heads import are_suggested
+from featsel.deciding.labelling.heads import is_suggested
 
 MOST_VALUES = 50
 _LEAST_PROBABILITY = 0.01
@@ -23,10 +23,9 @@ class Ranked:
 
     @staticmethod
     def of(column: str, is_set: bool, values: Sequence[str], probabilities: np.ndarray, top: int) -> "Ranked":
-        order = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
-        return Ranked(
-            column, is_set, np.array(values, object)[order], np.take_along_axis(probabilities, order, 1)
-        )
+        order = (-probabilities).argsort(axis=1, kind="stable")[:, :top]
+        queries = np.arange(len(order))[:, None]
+        return Ranked(column, is_set, np.array(values, object)[order], probabilities[queries, order])
 
     def without(self, queries: np.ndarray) -> "Ranked":
         """With nothing for some queries, such as those that are only an id."""
@@ -36,23 +35,23 @@ class Ranked:
 
     @property
     def suggested(self) -> np.ndarray:
-        return are_suggested(self.probabilities, self.is_set)
+        return is_suggested(self.probabilities, np.arange(self.probabilities.shape[1]), self.is_set)
 
 
 def suggestions_of(columns: Sequence[Ranked]) -> list[list[dict[str, Any]]]:
     """For each query: the column, the value, the probability, and whether it is suggested."""
-    found: list[list[dict[str, Any]]] = [[] for _ in columns[0].values]
+    found: list[list[dict[str, Any]]] = [[] for _ in range(len(columns[0].values))]
     for ranked in columns:
-        rows = (own.tolist() for own in (ranked.values, ranked.probabilities, ranked.suggested))
+        rows = ranked.values.tolist(), ranked.probabilities.tolist()
         for suggestions, *of_query in zip(found, *rows, strict=True):
             suggestions += [
                 {
                     "column": ranked.column,
                     "value": value,
                     "probability": probability,
-                    "suggested": is_suggested,
+                    "suggested": is_suggested(probability, place, ranked.is_set),
                 }
-                for value, probability, is_suggested in zip(*of_query, strict=True)
+                for place, (value, probability) in enumerate(zip(*of_query, strict=True))
                 if probability >= _LEAST_PROBABILITY
             ]
     return found

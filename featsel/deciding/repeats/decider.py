@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.base.arrays import rounded
+from featsel.base.arrays import PLACES, rounded
 from featsel.base.compiled import Kernel
 from featsel.deciding.repeats.evidence import times
 from featsel.deciding.repeats.evidence.table import CHOICE, Evidence
@@ -74,6 +74,6 @@ def _softmax(queries: np.ndarray, log_odds: np.ndarray, records: np.ndarray) -> 
         odds[at] = math.exp(log_odds[at])
         totals[query] += odds[at]
     for at, query in enumerate(queries):
-        chances[at] = rounded(odds[at] / (1 + totals[query]))
+        chances[at] = rounded(odds[at] / (1 + totals[query]), PLACES)
         records[at][CHOICE] = math.log((chances[at] + 1e-4) / (1 - chances[at] + 1e-4))
     return chances

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.base.arrays import rounded
+from featsel.base.arrays import PLACES, rounded
 from featsel.base.compiled import Kernel, helper
 from featsel.deciding.repeats.evidence.table import Evidence
 from featsel.deciding.repeats.weights import Weights
@@ -102,7 +102,7 @@ def _has_one_title(pair: np.void) -> bool:
 
 @helper
 def _logistic(log_odds: float) -> float:
-    return rounded(1 / (1 + math.exp(-log_odds)))
+    return rounded(1 / (1 + math.exp(-log_odds)), PLACES)
 
 
 @Kernel

@@ -5,6 +5,7 @@ A title is its writer's own summary, so it says what a body's words imply.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,9 @@ _LEAST_TOGETHER, _LEAST_BODIES = 2, 3
 # are a fair draw.
 _MOST_TITLE_TERMS, _MOST_BODY_TERMS = 20, 300
 
+# Where each text's entries start, their terms, and their weights. The term -1 implies nothing.
+Vectors = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True)
 class TitleRules:
@@ -39,30 +43,33 @@ class TitleRules:
     heads: np.ndarray
     strengths: np.ndarray
 
-    def implied(
-        self, vectors: tuple[np.ndarray, np.ndarray, np.ndarray], most: int, with_causes: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Texts × `most`: the strongest implied terms, their weights (or 0), and the chief cause of each.
-
-        `vectors` are where each text's entries start, their terms and their weights.
-        """
-        shape = len(vectors[0]) - 1, most
-        heads, weights, causes = np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.int32)
+    def implied(self, vectors: Vectors, most: int, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Texts × `most`: the strongest implied terms, and their weights (or 0), scaled to `lengths`."""
+        shape = len(lengths), most
+        heads, weights = np.zeros(shape, np.int32), np.zeros(shape)
         if len(self.heads):
-            distinct, numbers = self._numbered_heads
-            rules = map(frozen, (self.starts, numbers, self.strengths))
-            _imply.suiting(20 * len(vectors[1]))(
-                *vectors, *rules, len(distinct), with_causes, heads, weights, causes
-            )
+            distinct, rules = self._numbered
+            _imply.suiting(20 * len(vectors[1]))(*vectors, *rules, len(distinct), lengths, heads, weights)
             heads = distinct[heads]
-        return heads, weights, causes
+        return heads, weights
+
+    def chief_cause(self, vectors: Vectors, text: int, head: int) -> int:
+        """The term of one text that does most to imply a head."""
+        (indptr, terms, values), (distinct, rules) = vectors, self._numbered
+        own = slice(indptr[text], indptr[text + 1])
+        kernel = _chief_cause.suiting(20 * len(terms[own]))
+        return kernel(terms[own], values[own], *rules, distinct.searchsorted(head))
 
     @cached_property
-    def _numbered_heads(self) -> tuple[np.ndarray, np.ndarray]:
-        """Few terms are heads, and sums over those alone stay in the processor's cache."""
+    def _numbered(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The distinct heads, and the rules with each head as its place among those.
+
+        Few terms are heads, and sums over those alone stay in the processor's cache.
+        """
         is_head = np.zeros(len(self.starts), bool)
         is_head[self.heads] = True
-        return np.flatnonzero(is_head), (np.cumsum(is_head) - 1).astype(np.uint32)[self.heads]
+        numbers = (np.cumsum(is_head) - 1).astype(np.uint32)[self.heads]
+        return np.flatnonzero(is_head), list(map(frozen, (self.starts, numbers, self.strengths)))
 
 
 def has_title(terms: Counts) -> np.ndarray:
@@ -144,22 +151,20 @@ def _with_ones(terms: Counts, keys: np.ndarray, field: int, most: int) -> sp.csr
 @Kernel
 def _imply(
     indptr: np.ndarray, terms: np.ndarray, values: np.ndarray, starts: np.ndarray, rule_heads: np.ndarray,
-    strengths: np.ndarray, width: int, with_causes: bool, heads: np.ndarray, weights: np.ndarray,
-    causes: np.ndarray,
+    strengths: np.ndarray, width: int, lengths: np.ndarray, heads: np.ndarray, weights: np.ndarray,
 ) -> None:  # fmt: skip
     most, sums, touched = heads.shape[1], np.zeros(width), np.empty(width + 1, np.uint32)
-    largest, cause = np.zeros(width), np.zeros(width, np.int32)
     for text in range(len(indptr) - 1):
         count, floor, best, best_heads = 0, 0.0, weights[text], heads[text]
         for entry in range(indptr[text], indptr[text + 1]):
             term, value = terms[entry], values[entry]
+            if term < 0:
+                continue
             for rule in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
                 head, gain = rule_heads[rule], value * np.float64(strengths[rule])
                 touched[np.uint64(count)] = head
                 count += int(sums[head] == 0)
                 sums[head] += gain
-                if with_causes and gain > largest[head]:
-                    largest[head], cause[head] = gain, term
         for head in touched[:count]:
             weight, sums[head], place = sums[head], 0, most
             while weight >= floor and place and (best[place - 1], head) < (weight, best_heads[place - 1]):
@@ -169,8 +174,23 @@ def _imply(
             if place < most:
                 best_heads[place], best[place] = head, weight
                 floor = best[most - 1]
-        if with_causes:
-            for place in range(min(count, most)):
-                causes[text, place] = cause[best_heads[place]]
-            for head in touched[:count]:
-                largest[head] = 0
+        squares = 0.0
+        for weight in best:
+            squares += weight * weight
+        for place in range(min(count, most)):
+            best[place] *= lengths[text] / math.sqrt(squares) if squares else 0.0
+
+
+@Kernel
+def _chief_cause(
+    terms: np.ndarray, values: np.ndarray, starts: np.ndarray, rule_heads: np.ndarray, strengths: np.ndarray,
+    head: int,
+) -> int:  # fmt: skip
+    cause, largest = -1, 0.0
+    for entry, term in enumerate(terms):
+        if term < 0:
+            continue
+        for rule in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
+            if rule_heads[rule] == head and values[entry] * np.float64(strengths[rule]) > largest:
+                cause, largest = term, values[entry] * np.float64(strengths[rule])
+    return cause
