@@ -17,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # Small calls that add up to this many large ones show a caller who will go on searching.
 _PATIENCE = 8
+_CACHE_LINE = 64
 _unregistered: list[tuple[Callable[..., Any], bool]] = []  # each with whether it allocates
 _helpers: set[Callable[..., Any]] = set()
 _lock = threading.Lock()
@@ -38,6 +39,16 @@ def allocating_helper(function: Function) -> Function:
     _helpers.add(function)
     _unregistered.append((function, True))
     return function
+
+
+@helper
+def prefetch(values: np.ndarray, start: int, stop: int, sink: np.ndarray) -> None:
+    """Read a value from each cache line of a range, and spoil the first of `sink`.
+
+    A loop of these over all that a kernel is about to read lets the waits for memory overlap.
+    """
+    for at in range(start, stop, _CACHE_LINE // values.strides[0]):
+        sink[0] += values[at] > 0
 
 
 class Kernel:

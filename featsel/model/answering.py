@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from featsel.answers.answer import Answer
 from featsel.answers.comments import Commenter
-from featsel.base.arrays import NO_KEYS, places_in_runs
+from featsel.base.arrays import NO_KEYS
 from featsel.base.columns import Columns
 from featsel.base.errors import FeatselError
 from featsel.base.progress import log
@@ -315,11 +315,12 @@ class Search:
             order = np.lexsort((np.where(is_named, -cases.similarities[rows], 0), cases.queries[rows]))
             same, useful = (np.where(is_named, np.nan, values)[order] for values in (same, useful))
             rows = rows[order]
-        if (is_marked := gathered.found.problems[:, IS_DISTINCT] > 0).any():
+        if len(marked := gathered.found.problems[:, IS_DISTINCT].nonzero()[0]):
             # A mark holds for the whole of its case's problem.
-            stays = ~np.isin(cases.problem_numbers[rows], gathered.found.problem_numbers[is_marked])
+            stays = ~np.isin(cases.problem_numbers[rows], gathered.found.problem_numbers[marked])
             rows, same, useful = rows[stays], same[stays], useful[stays]
-        stays = places_in_runs(cases.queries[rows]) < self.k
+        queries = cases.queries[rows]
+        stays = (np.arange(len(rows)) - queries.searchsorted(queries) < self.k).nonzero()[0]
         return cases.take(rows[stays]), same[stays], useful[stays]
 
 

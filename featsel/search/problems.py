@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from featsel.base.arrays import NO_KEYS, mix, offsets_of, positions_in, sorted_distinct, spans
 from featsel.base.compiled import Kernel, frozen
-from featsel.base.key_table import KeyTable
+from featsel.base.key_table import KeyTable, place_of
 from featsel.documents.ids import natural_key
 from featsel.engine.sending import SentOnce
 from featsel.text.dates import NO_TIME
@@ -134,16 +134,13 @@ class Problems(SentOnce):
         leaves = positions_in(self.keys, keys)
         return np.where(leaves >= 0, self.firsts[self._roots[leaves]], keys) if len(self.keys) else keys
 
-    def describe(self, keys: np.ndarray, moments: np.ndarray, known: np.ndarray) -> None:
-        """Put into the linked cases' rows of `known` what their problems were just before each moment."""
-        if not len(self.keys):
-            return
-        # A query that knows all the links goes straight to the root.
-        jumps = self._jumps if np.count_nonzero(moments < NEVER) else self._roots[None]
-        nodes = (frozen(getattr(self, name)) for name in _OF_NODES)
-        _describe.suiting(20 * len(keys))(
-            self._leaves.places(keys), moments, jumps, self._roots, *nodes, known
-        )
+    def describe(self, keys: np.ndarray, queries: np.ndarray, moments: np.ndarray, known: np.ndarray) -> None:
+        """Put into the linked cases' rows of `known` their problems just before each query's moment."""
+        if len(self.keys):
+            # Queries that know all the links go straight to the root.
+            jumps = self._roots[None] if set(moments.tolist()) == {NEVER} else self._jumps
+            leaves = self._leaves.layout(len(keys))
+            _describe.suiting(20 * len(keys))(keys, queries, moments, *leaves, jumps, *self._nodes, known)
 
     def _take(self, nodes: np.ndarray) -> "Problems":
         """Some ascending nodes, among which are their parents."""
@@ -158,6 +155,10 @@ class Problems(SentOnce):
     @cached_property
     def _leaves(self) -> KeyTable:
         return KeyTable(self.keys)
+
+    @cached_property
+    def _nodes(self) -> list[np.ndarray]:
+        return [self._roots, *(frozen(getattr(self, name)) for name in _OF_NODES)]
 
     @cached_property
     def _jumps(self) -> np.ndarray:
@@ -178,16 +179,18 @@ def standing_alone(keys: np.ndarray) -> np.ndarray:
 
 @Kernel
 def _describe(
-    leaves: np.ndarray, moments: np.ndarray, jumps: np.ndarray, roots: np.ndarray, known_at: np.ndarray,
-    sizes: np.ndarray, firsts: np.ndarray, last_times: np.ndarray, known: np.ndarray,
+    keys: np.ndarray, queries: np.ndarray, moments: np.ndarray, leaves: np.ndarray, slots: np.ndarray,
+    jumps: np.ndarray, roots: np.ndarray, known_at: np.ndarray, sizes: np.ndarray, firsts: np.ndarray,
+    last_times: np.ndarray, known: np.ndarray,
 ) -> None:  # fmt: skip
-    for row, leaf in enumerate(leaves):
+    for row, key in enumerate(keys):
+        leaf = place_of(key, leaves, slots)
         if leaf < 0:
             continue
         node = leaf
         for level in range(len(jumps) - 1, -1, -1):
             above = jumps[level, node]
-            node = above if known_at[above] < moments[row] else node
+            node = above if known_at[above] < moments[queries[row]] else node
         known[row, FIRST], known[row, FINAL_FIRST] = firsts[node], firsts[roots[leaf]]
         known[row, REPORTS], known[row, LAST] = sizes[node], last_times[node]
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featsel.base.arrays import Utf8
-from featsel.base.compiled import Kernel, helper
+from featsel.base.compiled import Kernel, helper, prefetch
 from featsel.text.counts import LOG_COUNTS, MOST
 
 # A piece's key is its characters as the digits of a number. Four of them fit 63 bits.
@@ -18,7 +18,7 @@ SPACE = 32
 # Pieces take thirty times the room of their text. Those of so many stay in the processor's cache.
 TEXTS_AT_ONCE = 500
 _SIEVE_SIZE = 2**14
-_CACHE_LINE, _FETCHED_TOGETHER = 64, 16
+_FETCHED_TOGETHER = 16
 # What each further use of a piece adds to its log count, up to MOST.
 _GAINS = np.r_[0, np.diff(LOG_COUNTS[: MOST + 1]), 0]
 
@@ -218,14 +218,6 @@ def _product(
     return product
 
 
-@helper
-def _prefetch(data: np.ndarray, offsets: np.ndarray, rows: np.ndarray, sink: np.ndarray) -> None:
-    """Reads a byte from each cache line of some texts, so that the waits for memory overlap."""
-    for row in rows:
-        for at in range(offsets[row], offsets[row + 1], _CACHE_LINE):
-            sink[0] ^= data[at]
-
-
 @Kernel
 def _products(
     indptr: np.ndarray, keys: np.ndarray, values: np.ndarray, queries: np.ndarray, data: np.ndarray,
@@ -246,7 +238,8 @@ def _products(
             _set_up(query, keys[first:stop], values[first:stop])
             pieces = stop - first
         if pair % _FETCHED_TOGETHER == 0:
-            _prefetch(data, offsets, rows[pair : pair + _FETCHED_TOGETHER], last_bits)
+            for row in rows[pair : pair + _FETCHED_TOGETHER]:
+                prefetch(data, offsets[row], offsets[row + 1], last_bits)
         runs = _spell(data[offsets[rows[pair]] : offsets[rows[pair] + 1]], digits)
         count = _sift(digits, runs, sieve, last_bits, passed)
         products[pair] = _product(query, digits, passed[:count], gains, counts[: pieces + 1])

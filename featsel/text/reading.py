@@ -61,7 +61,7 @@ def by_tokeniser_3(
 ) -> Counted:
     """`quoting` are the bodies with their quotes, where those were dropped and labels are to be learnt."""
     count = len(titles)
-    tokens = tokens_of([*titles, *bodies, *(quoting or ())], rules)
+    tokens = tokens_of([*titles, *bodies, *(quoting if quoting and quoting != bodies else ())], rules)
     marks = (
         boilerplate.marks(tokens, count).view(np.uint8)
         if boilerplate

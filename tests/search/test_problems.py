@@ -7,7 +7,7 @@ from featsel.search.problems import FINAL_FIRST, FIRST, LAST, NEVER, REPORTS, Pr
 
 
 def known_at(problems, keys, moment):
-    problems.describe(keys, np.full(len(keys), moment), known := standing_alone(keys))
+    problems.describe(keys, np.zeros(len(keys), int), np.array([moment]), known := standing_alone(keys))
     return known
 
 

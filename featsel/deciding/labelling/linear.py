@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # a search needs no SciPy, which is slow to import
 MOST_CLASSES = 500
 _MOST_COEFFICIENTS = 8_000_000
 _LEAST_CONCENTRATION = 0.1
-_BIAS, _EMBEDDING_WEIGHT = 0.5, 1.0
+_BIAS = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,33 +57,24 @@ class LinearModel:
 
     def scores(self, cues: Cues) -> np.ndarray:
         """Texts × classes."""
-        columns, values = self._unit_rows(cues)
+        indptr, columns, values = self._unit_rows(cues)
         kernel = _products.suiting(len(values) * (3 + len(self.classes)))
-        return kernel(cues.indptr, columns, values, self._rest(cues), frozen(self.coefficients))
+        return kernel(indptr, columns, values, cues.dense, frozen(self.coefficients))
 
     def _rows(self, cues: Cues) -> sp.csr_matrix:
         import scipy.sparse as sp
 
-        columns, values = self._unit_rows(cues)
-        kept = np.flatnonzero(columns >= 0)
-        known = sp.csr_matrix(
-            (values[kept], columns[kept], kept.searchsorted(cues.indptr)), (len(cues.dense), len(self.keys))
-        )
-        return sp.hstack([known, sp.csr_matrix(self._rest(cues))], format="csr", dtype=np.float32)
+        indptr, columns, values = self._unit_rows(cues)
+        known = sp.csr_matrix((values, columns, indptr), (len(cues.dense), len(self.keys)))
+        rest = np.column_stack([np.full(len(cues.dense), _BIAS), cues.dense])
+        return sp.hstack([known, sp.csr_matrix(rest)], format="csr", dtype=np.float32)
 
-    def _unit_rows(self, cues: Cues) -> tuple[np.ndarray, np.ndarray]:
-        """Each entry's column and value. An unknown cue, in column -1, counts in the length alone."""
+    def _unit_rows(self, cues: Cues) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where each text's entries start, their columns and their values."""
         columns = self._table.places(cues.keys)
         return _unit_rows.suiting(5 * len(cues.values))(
             cues.indptr, cues.indices, cues.values, columns, frozen(self.weights)
         )
-
-    @staticmethod
-    def _rest(cues: Cues) -> np.ndarray:
-        """The columns that follow the keys'."""
-        rest = np.empty((len(cues.dense), 1 + cues.dense.shape[1]), np.float32)
-        rest[:, 0], rest[:, 1:] = _BIAS, _EMBEDDING_WEIGHT * cues.dense
-        return rest
 
     @cached_property
     def _table(self) -> KeyTable:
@@ -96,34 +87,39 @@ class LinearModel:
 @Kernel
 def _unit_rows(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, key_columns: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An unknown cue, whose column is -1, counts in the length alone."""
+    starts, size = np.zeros(len(indptr), np.int64), 0
     columns, units = np.empty(len(indices), np.int32), np.empty(len(indices), np.float32)
     for text in range(len(indptr) - 1):
         squares = 0.0
         for entry in range(indptr[text], indptr[text + 1]):
-            columns[entry] = key_columns[indices[entry]]
-            units[entry] = values[entry] * weights[columns[entry]]
-            squares += np.float64(units[entry]) * np.float64(units[entry])
-        for entry in range(indptr[text], indptr[text + 1]):
-            units[entry] = np.float64(units[entry]) / math.sqrt(squares)
-    return columns, units
+            column = key_columns[indices[entry]]
+            columns[size], units[size] = column, values[entry] * weights[column]
+            squares += np.float64(units[size]) * np.float64(units[size])
+            size += int(column >= 0)
+        for at in range(starts[text], size):
+            units[at] = np.float64(units[at]) / math.sqrt(squares)
+        starts[text + 1] = size
+    return starts, columns[:size], units[:size]
 
 
 @Kernel
 def _products(
-    indptr: np.ndarray, columns: np.ndarray, values: np.ndarray, rest: np.ndarray, coefficients: np.ndarray
+    indptr: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray, coefficients: np.ndarray
 ) -> np.ndarray:
-    scores, first = np.zeros((len(rest), coefficients.shape[1])), len(coefficients) - rest.shape[1]
-    for text in range(len(rest)):
+    scores, bias = np.zeros((len(dense), coefficients.shape[1])), len(coefficients) - dense.shape[1] - 1
+    for text in range(len(dense)):
+        sums = scores[text]
         for entry in range(indptr[text], indptr[text + 1]):
-            if columns[entry] >= 0:
-                _add_times(scores[text], coefficients[columns[entry]], values[entry])
-        for column in range(rest.shape[1]):
-            _add_times(scores[text], coefficients[first + column], rest[text, column])
+            _add_times(sums, coefficients, columns[entry], values[entry])
+        _add_times(sums, coefficients, bias, _BIAS)
+        for column in range(dense.shape[1]):
+            _add_times(sums, coefficients, bias + 1 + column, dense[text, column])
     return scores
 
 
 @helper
-def _add_times(sums: np.ndarray, row: np.ndarray, factor: float) -> None:
-    for at in range(len(row)):
-        sums[at] += np.float64(factor) * np.float64(row[at])
+def _add_times(sums: np.ndarray, coefficients: np.ndarray, row: int, factor: float) -> None:
+    for at in range(len(sums)):
+        sums[at] += np.float64(factor) * np.float64(coefficients[np.uint64(row), at])

@@ -58,9 +58,9 @@ class PairFeatures:
 
     def with_problems(self, texts: Texts, found: Shortlist, segments: Sequence[Segment]) -> Shortlist:
         """With each case's problem, as its query knew it."""
-        known, moments = standing_alone(found.keys), self.moments(texts)[found.queries]
+        known, moments = standing_alone(found.keys), self.moments(texts)
         for carried in carried_by(segments):
-            carried.problems.describe(found.keys, moments, known)
+            carried.problems.describe(found.keys, found.queries, moments, known)
             if len(carried.distinct):
                 are_distinct = carried.are_distinct(texts.keys[found.queries], found.keys)
                 known[:, IS_DISTINCT] |= are_distinct & ~texts.flags(IS_ANONYMOUS)[found.queries]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from featsel.base.arrays import hash_fractions, offsets_of, owners_of, places_in_runs
+from featsel.base.arrays import hash_fractions, offsets_of, owners_of, places_in_runs, spans
 from featsel.base.compiled import Kernel, frozen
 from featsel.base.settings import Settings
 from featsel.engine.blocks import Blocks
@@ -55,10 +55,11 @@ class TitleRules:
 
     def chief_cause(self, vectors: Vectors, text: int, head: int) -> int:
         """The term of one text that does most to imply a head."""
-        (indptr, terms, values), (distinct, rules) = vectors, self._numbered
-        own = slice(indptr[text], indptr[text + 1])
-        kernel = _chief_cause.suiting(20 * len(terms[own]))
-        return kernel(terms[own], values[own], *rules, distinct.searchsorted(head))
+        terms, values = (own[vectors[0][text] : vectors[0][text + 1]] for own in vectors[1:])
+        sizes = np.where(terms >= 0, self.starts[terms + 1] - self.starts[terms], 0)
+        rules = spans(self.starts[terms], sizes)
+        gains = values.repeat(sizes) * self.strengths[rules] * (self.heads[rules] == head)
+        return int(terms.repeat(sizes)[gains.argmax()])
 
     @cached_property
     def _numbered(self) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -179,18 +180,3 @@ def _imply(
             squares += weight * weight
         for place in range(min(count, most)):
             best[place] *= lengths[text] / math.sqrt(squares) if squares else 0.0
-
-
-@Kernel
-def _chief_cause(
-    terms: np.ndarray, values: np.ndarray, starts: np.ndarray, rule_heads: np.ndarray, strengths: np.ndarray,
-    head: int,
-) -> int:  # fmt: skip
-    cause, largest = -1, 0.0
-    for entry, term in enumerate(terms):
-        if term < 0:
-            continue
-        for rule in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
-            if rule_heads[rule] == head and values[entry] * np.float64(strengths[rule]) > largest:
-                cause, largest = term, values[entry] * np.float64(strengths[rule])
-    return cause

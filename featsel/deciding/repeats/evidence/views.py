@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from featsel.base.compiled import Kernel, helper
+from featsel.base.compiled import Kernel, helper, prefetch
 from featsel.base.key_table import KeyTable
 from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.ranking.lexicon import Lexicon
@@ -39,6 +39,7 @@ _TITLE_WORDS, _TITLE_CODES, _TITLE_FIELD, _BODY_FIELD, _OF_A_TEXT = range(4, 9)
 # And for a pair: the product of each of those views, and then these.
 _OURS_COVERED, _THEIRS_COVERED, _SHARED_TITLE, _SHARED_CODES, _SHARED, _RAREST, _OF_A_PAIR = range(4, 11)
 _MOST_INTERPRETED = 100  # pairs
+_SIEVE_SIZE, _FETCHED_TOGETHER = 2**12, 32
 
 
 def compare(lexicon: Lexicon, asked: Counts, queries: np.ndarray, picked: Picked, facts: np.ndarray) -> None:
@@ -188,21 +189,31 @@ def _compare(
     indptr, indices, values, rarities, are_codes = asked
     case_indptr, case_indices, case_values = cases
     held, ours, both = -1, np.zeros(_OF_A_TEXT), np.zeros(_OF_A_PAIR)
-    for pair in range(len(rows)):
+    sieve = np.empty(_SIEVE_SIZE, np.bool_)  # whether the query has a term with each value of the last bits
+    sink = np.zeros(1)
+    for pair, row in enumerate(rows):
+        if pair % _FETCHED_TOGETHER == 0:
+            for later in rows[pair : pair + _FETCHED_TOGETHER]:
+                prefetch(case_indices, case_indptr[later], case_indptr[later + 1], sink)
+                prefetch(case_values[:, 0], case_indptr[later], case_indptr[later + 1], sink)
         if queries[places[pair]] != held:
-            held = queries[places[pair]]
+            held, sieve[:] = queries[places[pair]], False
             _sum_text(asked, held, logs, ours)
+            for term in indices[indptr[held] : indptr[held + 1]]:
+                sieve[numbers[term] & (_SIEVE_SIZE - 1)] = True
         theirs = case_sums[pair]
         fields = int(ours[_TITLE_FIELD]), int(ours[_BODY_FIELD])
         case_fields = int(theirs[_TITLE_FIELD]), int(theirs[_BODY_FIELD])
         both[:] = 0
         # The terms of both texts ascend.
-        at, stop = case_indptr[rows[pair]], case_indptr[rows[pair] + 1]
-        for entry in range(indptr[held], indptr[held + 1]):
-            term = indices[entry]
-            while at < stop and case_indices[at] < numbers[term]:
-                at += 1
-            if at < stop and case_indices[at] == numbers[term]:
+        entry, stop = indptr[held], indptr[held + 1]
+        for at in range(case_indptr[row], case_indptr[row + 1]):
+            if not sieve[case_indices[at] & (_SIEVE_SIZE - 1)]:
+                continue
+            while entry < stop and numbers[indices[entry]] < case_indices[at]:
+                entry += 1
+            if entry < stop and numbers[indices[entry]] == case_indices[at]:
+                term = indices[entry]
                 left = _weights(values, entry, fields, rarities[term], logs)
                 right = _weights(case_values, at, case_fields, rarities[term], logs)
                 _add_shared(both, left, right, rarities[term], are_codes[term])
