@@ -10,7 +10,8 @@ from featsel.text.dates import DAY, NO_TIME
 
 UNKNOWN_AGE = 365 * DAY
 # Case c lies in lane c % _LANES. The lanes' maxima show where the best cases are, with no pass that branches.
-_LANES = 1024
+# With a power of two, a lane's cases would compete for one place in the processor's cache.
+_LANES = 1056
 # What single precision may have taken from a score below 2³¹.
 _SLACK = 512
 _HALVINGS = 10
@@ -62,10 +63,12 @@ def add_postings(postings: Postings, term: int, weight: int, sums: np.ndarray) -
 
 
 @helper
-def add_columns(
+def sum_columns(
     dense: np.ndarray, columns: np.ndarray, weights: np.ndarray, count: int, sums: np.ndarray
 ) -> None:
     """Four at a time, so that the sums are read and written less often. Spare weights must be 0."""
+    if not count:
+        sums[:] = 0
     for at in range(0, count, 4):
         a, b, c, d = (
             dense[columns[at]],
@@ -76,8 +79,9 @@ def add_columns(
         wa, wb = np.int32(weights[at]), np.int32(weights[at + 1])
         wc, wd = np.int32(weights[at + 2]), np.int32(weights[at + 3])
         for case in range(len(a)):
-            sums[case] += np.int32(
-                wa * np.int32(a[case])
+            sums[case] = np.int32(
+                (sums[case] if at else 0)
+                + wa * np.int32(a[case])
                 + wb * np.int32(b[case])
                 + wc * np.int32(c[case])
                 + wd * np.int32(d[case])
@@ -89,17 +93,19 @@ def sum_scores(
     queries: Queries, query: int, postings: Postings, common: np.ndarray, sums: np.ndarray
 ) -> None:
     """Each case's product with a query, in the case's own scale. `common` is room for columns and weights."""
-    sums[:] = 0
     columns, weights, count = common[0], common[1], 0
-    for entry in range(queries.indptr[query], queries.indptr[query + 1]):
+    entries = range(queries.indptr[query], queries.indptr[query + 1])
+    for entry in entries:
         term = queries.terms[entry]
         if term >= 0 and postings.columns[term] >= 0:
             columns[count], weights[count] = postings.columns[term], queries.weights[entry]
             count += 1
-        elif term >= 0:
-            add_postings(postings, term, queries.weights[entry], sums)
     columns[count : count + 3], weights[count : count + 3] = 0, 0
-    add_columns(postings.dense, columns, weights, count, sums)
+    sum_columns(postings.dense, columns, weights, count, sums)
+    for entry in entries:
+        term = queries.terms[entry]
+        if term >= 0 and postings.columns[term] < 0:
+            add_postings(postings, term, queries.weights[entry], sums)
 
 
 @helper
