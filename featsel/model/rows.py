@@ -263,6 +263,11 @@ class Layout:
         wanted = {*self._names, *([TITLE, f"{CASE}closed"] if self.model.decider else [])}
         return {name: column for name, column in _STORED.items() if name in wanted}
 
+    @cached_property
+    def _of_originals(self) -> dict[str, str]:
+        """The same for each problem's first report."""
+        return {ORIGINAL + fact: fact for fact in CASE_FACTS.names if ORIGINAL + fact in self._names}
+
     def _fields(self, shown: Sequence[str]) -> list[Any]:
         matched = {"matched": pa.string()} if self.explain else {}
         last = {"confidence": pa.float64()} | {name: DETAILS[name] for name in shown}
@@ -334,8 +339,7 @@ class Layout:
             ],
             USEFUL: useful,
         }
-        facts = [fact for fact in CASE_FACTS.names if ORIGINAL + fact in self._names]
-        return found | {ORIGINAL + fact: [first[fact] for first in firsts] for fact in facts}
+        return found | {name: [first[fact] for first in firsts] for name, fact in self._of_originals.items()}
 
     def _relation(self, same: float | None, useful: float | None) -> str | None:
         if same is None or useful is None:

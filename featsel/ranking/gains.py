@@ -13,8 +13,15 @@ from featsel.text.counting import BODY, TITLE
 from featsel.text.counts import Counts
 from featsel.vocabulary.rules.titles import Vectors
 
-# An entry of the query, what it added as a shared term and as an implied one, its place in the lexicon if it
-# is implied, and whether the case has it other than in boilerplate.
+_GAIN = np.dtype(
+    [
+        ("entry", np.int64),  # of the query
+        ("shared", float),  # what it added as a term that the case has
+        ("implied", float),  # and as one that a title rule implies
+        ("head", np.int64),  # its place in the lexicon, if it is implied
+        ("is_own", bool),  # whether the case has it other than as boilerplate
+    ]
+)
 Gain = tuple[int, float, float, int, bool]
 
 
@@ -30,26 +37,25 @@ def gains_of(
     asked: Weighted, queries: np.ndarray, cases: Counts, widened: Widened, lexicon_keys: np.ndarray
 ) -> list[list[Gain]]:
     """For each pair, the largest first."""
-    starts, totals, *columns = _gains.suiting(30 * len(cases.indices))(
+    gains = np.empty(len(cases.indices) + widened.gains.size, _GAIN)
+    pairs, totals = _gains.suiting(30 * len(cases.indices))(
         queries, asked.indptr, asked.keys[asked.indices], asked.weights, *cases.arrays,
-        widened.own[2], widened.heads.astype(np.int64, copy=False), widened.gains, frozen(lexicon_keys),
+        widened.own[2], widened.heads, widened.gains, frozen(lexicon_keys), gains,
     )  # fmt: skip
-    gains = list(zip(*[column.tolist() for column in columns], strict=True))
-    total_of = totals.tolist().__getitem__
-    runs = (sorted(range(*run), key=total_of, reverse=True) for run in pairwise(starts.tolist()))
-    return [[gains[row] for row in run] for run in runs]
+    in_order = gains.take(np.lexsort((-totals, pairs))).tolist()
+    starts = pairs.searchsorted(np.arange(len(queries) + 1)).tolist()
+    return [in_order[start:stop] for start, stop in pairwise(starts)]
 
 
 @Kernel
 def _gains(
     queries: np.ndarray, query_indptr: np.ndarray, query_keys: np.ndarray, query_weights: np.ndarray,
     keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, own: np.ndarray,
-    case_heads: np.ndarray, head_gains: np.ndarray, lexicon_keys: np.ndarray,
-) -> tuple:  # fmt: skip
-    """Where each pair's gains start, their sizes, and their columns, in the order of the queries' entries."""
-    most, count, no_slots = len(indices) + head_gains.size, 0, np.zeros(0, np.int32)
-    starts, entries, heads = np.zeros(len(queries) + 1, np.int64), np.empty(most, np.int64), np.full(most, -1)
-    totals, shared, implied, are_own = np.empty(most), np.zeros(most), np.zeros(most), np.ones(most, np.bool_)
+    case_heads: np.ndarray, head_gains: np.ndarray, lexicon_keys: np.ndarray, gains: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """Fills `gains` pair by pair, in the order of the queries' entries. Returns each one's pair and size."""
+    pairs, totals = np.empty(len(gains), np.int64), np.empty(len(gains))
+    count, no_slots = 0, np.zeros(0, np.int32)
     heads_by_entry = np.full(len(query_keys), -1)
     for pair in range(len(queries)):
         start, stop = query_indptr[queries[pair]], query_indptr[queries[pair] + 1]
@@ -66,21 +72,12 @@ def _gains(
             head, heads_by_entry[entry] = heads_by_entry[entry], -1
             if not query_weights[entry] or not (is_shared or head >= 0):
                 continue
-            if is_shared:
-                shared[count] = own[at] * query_weights[entry]
-                are_own[count] = values[at, TITLE] > 0 or values[at, BODY] > 0
-            if head >= 0:
-                implied[count] = head_gains[pair, head] * query_weights[entry]
-                heads[count] = case_heads[pair, head]
-            entries[count], totals[count] = entry, rounded(shared[count] + implied[count], 6)
+            gain = gains[count]
+            gain["entry"] = entry
+            gain["shared"] = own[at] * query_weights[entry] if is_shared else 0.0
+            gain["implied"] = head_gains[pair, head] * query_weights[entry] if head >= 0 else 0.0
+            gain["head"] = case_heads[pair, head] if head >= 0 else -1
+            gain["is_own"] = not is_shared or values[at, TITLE] > 0 or values[at, BODY] > 0
+            pairs[count], totals[count] = pair, rounded(gain["shared"] + gain["implied"], 6)
             count += 1
-        starts[pair + 1] = count
-    return (
-        starts,
-        totals[:count],
-        entries[:count],
-        shared[:count],
-        implied[:count],
-        heads[:count],
-        are_own[:count],
-    )
+    return pairs[:count], totals[:count]

@@ -45,13 +45,8 @@ class TitleRules:
 
     def implied(self, vectors: Vectors, most: int, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Texts × `most`: the strongest implied terms, and their weights (or 0), scaled to `lengths`."""
-        shape = len(lengths), most
-        heads, weights = np.zeros(shape, np.int32), np.zeros(shape)
-        if len(self.heads):
-            distinct, rules = self._numbered
-            _imply.suiting(20 * len(vectors[1]))(*vectors, *rules, len(distinct), lengths, heads, weights)
-            heads = distinct[heads]
-        return heads, weights
+        distinct, rules = self._numbered
+        return _imply.suiting(20 * len(vectors[1]))(*vectors, *rules, distinct, most, lengths)
 
     def chief_cause(self, vectors: Vectors, text: int, head: int) -> int:
         """The term of one text that does most to imply a head."""
@@ -152,9 +147,10 @@ def _with_ones(terms: Counts, keys: np.ndarray, field: int, most: int) -> sp.csr
 @Kernel
 def _imply(
     indptr: np.ndarray, terms: np.ndarray, values: np.ndarray, starts: np.ndarray, rule_heads: np.ndarray,
-    strengths: np.ndarray, width: int, lengths: np.ndarray, heads: np.ndarray, weights: np.ndarray,
-) -> None:  # fmt: skip
-    most, sums, touched = heads.shape[1], np.zeros(width), np.empty(width + 1, np.uint32)
+    strengths: np.ndarray, distinct: np.ndarray, most: int, lengths: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    heads, weights = np.zeros((len(lengths), most), np.int64), np.zeros((len(lengths), most))
+    sums, touched = np.zeros(len(distinct)), np.empty(len(distinct) + 1, np.uint32)
     for text in range(len(indptr) - 1):
         count, floor, best, best_heads = 0, 0.0, weights[text], heads[text]
         for entry in range(indptr[text], indptr[text + 1]):
@@ -180,3 +176,5 @@ def _imply(
             squares += weight * weight
         for place in range(min(count, most)):
             best[place] *= lengths[text] / math.sqrt(squares) if squares else 0.0
+            best_heads[place] = distinct[best_heads[place]]
+    return heads, weights

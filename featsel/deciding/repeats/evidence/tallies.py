@@ -23,7 +23,7 @@ REPORTER, EVERYONE = -2, -1
 
 def values_of(texts: Texts, fields: int) -> np.ndarray:
     """Rows × (the fields, then the reporter), as hashes."""
-    return np.array([texts.hashes(name) for name in (*map(field_name, range(fields)), "reporter")]).T
+    return np.array([texts.hashes(name) for name in _names(fields)]).T
 
 
 def tallies(
@@ -75,9 +75,15 @@ class _Histories:
 
 def _marked(texts: Texts, fields: int) -> np.ndarray:
     """`values_of`, changed so that two fields' values never match. A last column has one value for all."""
-    marked = np.zeros((len(texts), fields + 2), np.int64)
-    marked[:, :-1] = values_of(texts, fields)
-    return marked + np.arange(fields + 2)
+    marked = np.arange(fields + 2, dtype=np.int64)[None].repeat(len(texts), 0)
+    for at, name in enumerate(_names(fields)):
+        if name in texts.columns:
+            marked[:, at] += texts.hashes(name)
+    return marked
+
+
+def _names(fields: int) -> tuple[str, ...]:
+    return *map(field_name, range(fields)), "reporter"
 
 
 @Kernel
