@@ -30,7 +30,7 @@ from scripts.trackers import JQUERY, TITANIUM, TRACKERS, Tracker
 
 READER_EVIDENCE = (
     CHOICE, "similarity", "log similarity", "behind", "fifth best", "bodies", "same title", "title in query",
-    "own title words", "other codes", "shared words", "minutes apart", "same reporter",
+    "own title words", "other codes", "other tags", "shared words", "minutes apart", "same reporter",
     "reports filed", "batch",
 )  # fmt: skip
 READER_PULL = 10.0

@@ -18,10 +18,13 @@ from featsel.search.cases import Cases, Census
 from featsel.search.segment import Segment
 from featsel.text.dates import seconds_of
 from featsel.text.distinctions import CODES, POLARITY
+from featsel.text.tags import TAG
 from featsel.text.texts import Texts
 
 # What the index holds that was made from a ticket's text.
-_FROM_TEXT = ("id", "key", "title", "excerpt", "opening", "signature", "digest", "embedding", CODES, POLARITY)
+_FROM_TEXT = (
+    "id", "key", "title", "excerpt", "opening", "signature", "digest", "embedding", CODES, POLARITY, TAG,
+)  # fmt: skip
 
 
 def documents_in(

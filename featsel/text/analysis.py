@@ -26,6 +26,7 @@ from featsel.text.dates import NO_TIME, seconds_of
 from featsel.text.distinctions import CODES, POLARITY, codes_of, polarities_of, without_readings
 from featsel.text.fields import title_and_body, without_quotes
 from featsel.text.reading import Counted, by_earlier_tokenisers, by_tokeniser_3
+from featsel.text.tags import TAG, tags_of
 from featsel.text.terms import TextRules, by_language
 from featsel.text.texts import Texts
 from featsel.text.words import check_lengths
@@ -48,7 +49,7 @@ class Analysis:
     # Models have these two from format 4 on.
     reads_forms: bool = False  # whether labels read the phrases of boilerplate
     with_distinctions: bool = False
-    with_codes: bool = True  # among those. Of a query, only a decider reads them.
+    with_codes: bool = True  # and tags, among those. Of a query, only a decider reads them.
 
     def __call__(self, documents: pa.Table | Columns) -> Texts:
         columns = columns_of(documents)
@@ -63,7 +64,9 @@ class Analysis:
                 titles, bodies = without_readings(titles), without_readings(bodies)
             found = self._counted(titles, bodies, quoting)
             if self.with_distinctions:
-                told_apart = {CODES: codes_of(titles, bodies)} if self.with_codes else {}
+                told_apart = (
+                    {CODES: codes_of(titles, bodies), TAG: tags_of(titles)} if self.with_codes else {}
+                )
                 told_apart[POLARITY] = polarities_of(titles, bodies, found.terms)
         # Where no text is to be stored, the opening's words lose their order.
         openings = found.openings(not self.excerpt)

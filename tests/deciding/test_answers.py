@@ -300,3 +300,27 @@ def test_tasks_that_two_people_plan_together_are_no_outage(tmp_path):
     ]
     cases = CaseBase.fit(past + tasks, tmp_path, text_cols=["title"], time_col="created")
     assert not (cases.search(tasks, **AS_IT_CAME).probability == 0.7).any()
+
+
+@pytest.mark.parametrize(
+    ("tags", "are_one"),
+    [
+        (("iOS: ", "Android: "), False),
+        (("[Billing] ", "[Storefront] "), False),
+        (("RE: [Billing] ", "RE: [Storefront] "), False),
+        (("iOS 17: ", "iOS: "), True),
+        (("RE: ", "FW: "), True),
+        (("[Bug] ", "URGENT: "), True),
+    ],
+)
+def test_tags_that_name_other_places_part_two_tickets(tags, are_one, tmp_path):
+    past = [{name: row[name] for name in ("id", "title", "created")} | {"body": ""} for row in help_desk()[0]]
+    title = "A blob that is made into a picture loses its dimensions"
+    bodies = "Convert any blob. Its width and height are 0.", "The picture's width and height are 0."
+    pair = [
+        {"id": f"T{at}", "title": tag + title, "created": f"2030-01-0{at + 1}", "body": body}
+        for at, (tag, body) in enumerate(zip(tags, bodies, strict=True))
+    ]
+    cases = CaseBase.fit(past + pair[:1], tmp_path, text_cols=["title", "body"], time_col="created")
+    [found] = cases.search(pair[1:], 1).itertuples()
+    assert (found.case_id, found.relation) == ("T0", "same" if are_one else "related")

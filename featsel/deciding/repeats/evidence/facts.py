@@ -11,17 +11,19 @@ from featsel.ranking.lexicon import Lexicon
 from featsel.search.picked import Picked
 from featsel.text.dates import NO_TIME
 from featsel.text.distinctions import CODES, POLARITY, are_opposites, have_other_codes
+from featsel.text.tags import TAG
 from featsel.text.texts import EMBEDDING, Texts
 
 # These facts are evidence as they stand, each with what a high value says.
 COLUMNS = views.FACTS | {
-    "told apart": 'they have different error codes or versions, or only one title has a "not"'
+    "told apart": 'they have different error codes or versions, or only one title has a "not"',
+    "other tags": 'the titles start with different tags, such as "iOS:" and "Android:"',
 }
 FACTS = np.dtype([(name, float) for name in (*COLUMNS, "time", "closed", "meaning", "same reporter")])
-_HASHES = (CODES, POLARITY, "reporter")
+_HASHES = (CODES, POLARITY, TAG, "reporter")
 # Columns of the index, each with the number that stands for no value.
 _STORED = (*((name, 0) for name in _HASHES), ("time", NO_TIME), ("closed", NO_TIME))
-_CODES, _POLARITY, _REPORTER, _TIME, _CLOSED = range(5)
+_CODES, _POLARITY, _TAG, _REPORTER, _TIME, _CLOSED = range(6)
 
 
 def note_facts(
@@ -47,6 +49,7 @@ def _note_stored(
         pair["closed"] = seconds_or_nan(theirs[_CLOSED])
         codes_differ = have_other_codes(ours[_CODES], theirs[_CODES])
         pair["told apart"] = codes_differ or are_opposites(ours[_POLARITY], theirs[_POLARITY])
+        pair["other tags"] = have_other_codes(ours[_TAG], theirs[_TAG])
         are_known = ours[_REPORTER] != 0 and theirs[_REPORTER] != 0
         pair["same reporter"] = int(ours[_REPORTER] == theirs[_REPORTER]) if are_known else math.nan
         pair["meaning"] = math.nan

@@ -28,5 +28,6 @@ def fill(pairs: Pairs, evidence: np.ndarray) -> None:
 def _is_in_wave(pairs: Pairs, at: int) -> bool:
     facts = pairs.facts[at]
     # One person's tasks for each component are no wave.
-    is_a_task = facts["same reporter"] == 1 or facts["sibling"] > 0 or facts["other codes"] > 0
+    is_a_variant = facts["sibling"] > 0 or facts["other codes"] > 0 or facts["other tags"] > 0
+    is_a_task = is_a_variant or facts["same reporter"] == 1
     return pairs.is_dated and pairs.apart[at] <= _HOUR and pairs.likeness[at] >= _CLOSE and not is_a_task
