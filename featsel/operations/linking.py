@@ -13,7 +13,7 @@ from featsel.base.errors import FeatselError
 from featsel.base.progress import log
 from featsel.base.settings import InputSettings
 from featsel.documents.link_tables import Finder, pairs_from_python, pairs_in_file
-from featsel.documents.links import MOST_BYTES, Pair, PairTable, pairs_in_cells, spellings
+from featsel.documents.links import MOST_BYTES, SEPARATORS, Pair, PairTable, pairs_in_cells, spellings
 from featsel.documents.roles import NO_COLUMN
 from featsel.documents.values import as_text
 from featsel.formats.sources import find_source
@@ -87,18 +87,21 @@ def _large_table(engine: Engine, path: str) -> TypedTable | None:
 
 
 def _pairs_in(table: TypedTable) -> PairTable:
-    """Its cells are read as a column of links in the input is."""
-    if len(table.schema) != 2:
+    """A cell of either column may hold several ids."""
+    # pandas saves the row numbers of a filtered table as a column.
+    names = [name for name in table.schema.names if not name.startswith("__index_level_")]
+    if len(names) != 2:
         raise FeatselError(
-            f"{table.name} has {len(table.schema)} columns, and a table of links takes two: an id, and "
+            f"{table.name} has {len(names)} columns, and a table of links takes two: an id, and "
             "the ids that it duplicates. Save only those."
         )
 
     def pairs(cells: pa.Table) -> pa.Table:
-        ids, others = (as_text(whole(column)).fill_null("") for column in cells.columns[:2])
-        return pairs_in_cells(pc.utf8_trim_whitespace(ids), others)
+        firsts, others = (as_text(whole(column)).fill_null("") for column in cells.columns[:2])
+        ids = pc.split_pattern_regex(firsts, SEPARATORS.pattern)
+        return pairs_in_cells(ids.flatten(), others.take(pc.list_parent_indices(ids)))
 
-    return PairTable.counted(table.read(table.schema.names, pairs))
+    return PairTable.counted(table.read(names, pairs))
 
 
 def _known_spellings(cases: Cases, wanted: set[str]) -> set[str]:

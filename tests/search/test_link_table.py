@@ -169,6 +169,38 @@ def test_only_the_size_of_one_problem_is_limited(tmp_path, monkeypatch):
         cases.link([("R-3", "R-4")])
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"a": [5, 6, 6], "b": [1, 2, 3]}),
+        pd.DataFrame({"a": [5, 6, 6, 7, None], "b": [1, 2, 3, None, 4]}),
+        pd.DataFrame({"a": [5, 6, 6], "b": [1, 2, 3]}, index=[3, 9, 11]),
+        pd.DataFrame({"a": [5, 6, 7], "b": [[1], [2, 3], []]}),
+        pd.DataFrame({"b": [[1], [2, 3]], "a": [5, 6]}),
+        pd.DataFrame({"b": ["#1", "2; 3"], "a": ["5", " 6 "]}),
+    ],
+)
+def test_a_folder_of_links_gives_the_same_however_it_was_saved(table, tmp_path):
+    (tmp_path / "links").mkdir()
+    table.to_parquet(tmp_path / "links/part.parquet")
+    rows = [row | {"id": str(at)} for at, row in enumerate(tracker(20)[0])]
+    cases = CaseBase.fit(rows, tmp_path / "model", links=tmp_path / "links", **TRACKER)
+    links_of = cases._held.fitted.cases.links
+    assert sum(links_of.counts.by_state.values()) == links_of.counts.joined == 3
+    problems = links_of.whole.problems
+    assert set(problems.members(id_keys(["6"])[0])) == set(id_keys(["2", "3", "6"]))
+
+
+def test_links_in_a_catalog_table_give_what_a_file_gives(spark, cli, partitioned_cli, tmp_path):
+    rows, pairs = tracker(60)
+    export, model = write_records(tmp_path / "export.csv", rows), tmp_path / "model"
+    spark.createDataFrame(pairs, "id string, duplicate_of string").createOrReplaceTempView("team_links")
+    partitioned_cli("fit", export, "--model", model, *TRACKER_FLAGS, "--links", "table:team_links")
+    expected = CaseBase.fit(rows, tmp_path / "expected", links=pairs, **TRACKER).search(rows)
+    assert expected.reports.max() > 1
+    pd.testing.assert_frame_equal(CaseBase.open(model).search(rows), expected)
+
+
 def test_a_table_of_links_with_other_columns_is_refused(cli, tmp_path):
     (tmp_path / "links").mkdir()
     pd.DataFrame({"id": ["R-1"], "kind": ["blocks"], "to": ["R-0"]}).to_parquet(
