@@ -72,7 +72,8 @@ def predictive_classes(present: sp.csr_matrix, totals: np.ndarray) -> np.ndarray
 
 def class_concentration(present: sp.csr_matrix, totals: np.ndarray) -> np.ndarray:
     """0 for a term that every class uses alike, towards 1 for a term of one class alone."""
-    classes = len(totals)
+    if (classes := len(totals)) == 1:
+        return np.zeros(present.shape[0])
     if_empty = 1 / classes / totals
     rates = (present.data + 1 / classes) / totals[present.indices]
     mass = if_empty.sum() + _row_sums(present, rates - if_empty[present.indices])

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 from featsel import CaseBase, FeatselError
 from featsel.answers.comments import as_text
 from featsel.answers.verdicts import verdict
+from featsel.base.compiled import Kernel
 from featsel.deciding.repeats.learning import learn_logistic
 from featsel.deciding.repeats.weights import Weights
 from featsel.evaluation.grades import GradeFigures
@@ -324,3 +325,15 @@ def test_tags_that_name_other_places_part_two_tickets(tags, are_one, tmp_path):
     cases = CaseBase.fit(past + pair[:1], tmp_path, text_cols=["title", "body"], time_col="created")
     [found] = cases.search(pair[1:], 1).itertuples()
     assert (found.case_id, found.relation) == ("T0", "same" if are_one else "related")
+
+
+def test_a_whole_answer_is_the_same_whether_its_kernels_are_compiled_or_not(reports, tmp_path, monkeypatch):
+    """A laptop interprets the kernels of a few queries, and a cluster compiles those of many."""
+    rows, links = reports[-1000:], pd.read_csv(JQUERY.links, dtype=str)
+    options = {"links": links, "field_cols": ["version"], "label_col": "component", "features": 2}
+    cases, found = CaseBase.fit(rows, tmp_path, **TRACKER | options), []
+    for way in ("compiled", "interpreted"):
+        monkeypatch.setattr(Kernel, "suiting", lambda kernel, *_, way=way: getattr(kernel, way))
+        found.append(cases.search(rows[-30:], 50, **AS_IT_CAME))
+    assert found[0].reports.max() > 1 and found[0].predicted_label.notna().all()
+    pd.testing.assert_frame_equal(*found, check_exact=True)

@@ -141,3 +141,10 @@ def test_the_stage_suggests_the_same(spark, cases):
     found = stage.fit(frame).suggest(frame.where("id < 'T-11'")).toPandas()
     expected = cases.suggest([row for row in rows if row["id"] < "T-11"])
     assert sorted(found.values.tolist()) == sorted(expected.values.tolist())
+
+
+def test_a_column_with_one_value_to_suggest_still_learns_when_to(tmp_path):
+    rows = [row | {"labels": ["crash" if "crash" in row["labels"] else "wontfix"]} for row in tickets()]
+    found = CaseBase.fit(rows, tmp_path, **OPTIONS).suggest(["the vpn crashes", "the vpn is slow"])
+    crashes = found[found.value == "crash"].set_index("query_id").probability
+    assert crashes["1"] > 0.8 and crashes.get("2", 0) < 0.2

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from featsel.search.problems import FIRST, REPORTS, standing_alone
 from featsel.search.shortlist import Shortlist
 
 
@@ -33,3 +34,15 @@ def test_a_cut_keeps_the_highest_of_each_way(size):
         expected |= {row[2] for at, row in enumerate(rows) if sum(r[0] == row[0] for r in rows[:at]) < size}
     found = Shortlist(queries, keys, keys, scores, scores[:, 0], scores[:, 0] > 0)
     assert set(found.cut(size).keys.tolist()) == expected
+
+
+def test_each_problem_has_one_leader_for_each_query_and_may_crowd_it():
+    rng = np.random.default_rng(0)
+    queries, keys = rng.integers(0, 20, 400), rng.integers(-(2**62), 2**62, 400)
+    problems, is_linked = standing_alone(keys), rng.random(400) < 0.6
+    problems[is_linked, FIRST], problems[is_linked, REPORTS] = rng.choice(keys[:4] + 99, is_linked.sum()), 2
+    found = Shortlist(queries, keys, keys, keys[:, None], keys, is_linked, problems=problems)
+    pairs = list(zip(queries.tolist(), problems[:, FIRST].tolist(), strict=True))
+    assert found.leaders().tolist() == sorted(map(pairs.index, set(pairs)))
+    crowded = sorted({pair[0] for pair in pairs if pairs.count(pair) > 5})
+    assert found.crowded(5).tolist() == crowded and 0 < len(crowded) < 20

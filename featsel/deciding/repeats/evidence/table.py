@@ -42,8 +42,9 @@ class Evidence(NamedTuple):
     def of(asked: Prepared, near: Shortlist, tallies: np.ndarray, now: int) -> "Evidence":
         """The pairs come query by query, and best first. `now` is the time of a query that has none."""
         texts, vectors, count = asked.texts, asked.vectors, len(near.keys)
-        factors = vectors.factors(near.queries, _case_times(near) if vectors.is_timed else near.keys)
+        factors = vectors.factors(near.queries, _case_times(near)) if vectors.is_timed else np.ones(count)
         records = np.zeros(count, _RECORD)
+        # Both kinds of record start with the facts that are evidence as they stand.
         _numbers(records)[:, : len(facts.COLUMNS)] = _numbers(near.facts)[:, : len(facts.COLUMNS)]
         _fill.suiting(200 * count)(
             near.queries.astype(np.int64, copy=False), near.facts, near.problems, near.similarities,
@@ -99,7 +100,7 @@ def _fill(
         alike[at], by_words[at] = similarities[at] / age_factors[at], words[at] / UNIT**2 / age_factors[at]
         apart[at] = abs(asked - known[at]["time"])
         if at + 1 < len(queries) and queries[at + 1] == query:
-            continue
+            continue  # to the query's last pair, at which all its evidence is filled in
         own, start = slice(start, at + 1), at + 1
         pairs = Pairs(
             known[own], problems[own], alike[own], by_words[own], apart[own], asked, is_dated,
