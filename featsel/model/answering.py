@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from featsel.answers.answer import Answer
 from featsel.answers.comments import Commenter
-from featsel.base.arrays import NO_KEYS
+from featsel.base.arrays import NO_KEYS, places_in_runs
 from featsel.base.columns import Columns
 from featsel.base.errors import FeatselError
 from featsel.base.progress import log
@@ -319,8 +319,7 @@ class Search:
             # A mark holds for the whole of its case's problem.
             stays = ~np.isin(cases.problem_numbers[rows], gathered.found.problem_numbers[marked])
             rows, same, useful = rows[stays], same[stays], useful[stays]
-        queries = cases.queries[rows]
-        stays = (np.arange(len(rows)) - queries.searchsorted(queries) < self.k).nonzero()[0]
+        stays = places_in_runs(cases.queries[rows]) < self.k
         return cases.take(rows[stays]), same[stays], useful[stays]
 
 

@@ -56,9 +56,14 @@ class _Pair(NamedTuple):
     shares_any: bool  # if only words that may not be named
 
 
-# A word of a query's opening, which alone can match by its spelling: its entry, the word, its plain form, its
-# start with the space before it, and its end with the space after it.
-_Spelling = tuple[int, str, str, str, str]
+class _Spelling(NamedTuple):
+    """A word of a query's opening, which alone can match by its spelling."""
+
+    entry: int
+    word: str
+    plain: str
+    start: str  # with the space before it
+    end: str  # with the space after it
 
 
 class WordReasons:
@@ -116,7 +121,7 @@ class WordReasons:
                 word = words[code]
                 plain = word if word.isascii() else without_accents(word)
                 if plain in own and len(plain) >= _SHORTEST_SPELLING:
-                    found.append((entry, word, plain, f" {plain[:2]}", f"{plain[-3:]} "))
+                    found.append(_Spelling(entry, word, plain, f" {plain[:2]}", f"{plain[-3:]} "))
         return own, found
 
     def _by_strength(self, pair: _Pair, cases: Counts, at: int) -> list[Reason | None]:
@@ -222,8 +227,8 @@ def _few(shared: _Shared) -> Reason | None:
 def _missed(spellings: list[_Spelling], pair: _Pair) -> list[_Spelling]:
     """The words that the case lacks. Those that a rule implies come first."""
     ruled = [other.word for other in pair.others if not other.shared]
-    implied = [own for word in ruled for own in spellings if own[1] == word]
-    return implied + [own for own in spellings if own[0] not in pair.entries]
+    implied = [own for word in ruled for own in spellings if own.word == word]
+    return implied + [own for own in spellings if own.entry not in pair.entries]
 
 
 def _having(start: str, end: str, spaced: str) -> set[str]:
