@@ -62,6 +62,12 @@ def place_of(key: int, keys: np.ndarray, slots: np.ndarray) -> int:
     """Where a key stands in a table's `Slots`, or -1."""
     if len(slots):
         return np.int64(slots[slot_of(key, slots, keys)]) - 1
+    return sorted_place(key, keys)
+
+
+@helper
+def sorted_place(key: int, keys: np.ndarray) -> int:
+    """Where a key stands among ascending keys, or -1."""
     low, high = 0, len(keys)
     while low < high:
         middle = (low + high) // 2

@@ -130,7 +130,7 @@ def _find_in_the_index(lookup: _Lookup, fitted: Fitted) -> bool:
 
 
 def _word_counts(terms: Counts, rows: np.ndarray, only_titles: np.ndarray) -> np.ndarray:
-    sizes = np.diff(terms.indptr)[rows]
+    sizes = terms.indptr[rows + 1] - terms.indptr[rows]
     counts = terms.values.take(spans(terms.indptr[rows], sizes), 0)
     by_field = np.add.reduceat(counts, offsets_of(sizes)[:-1], dtype=np.int64) if len(rows) else counts
     return np.where(only_titles, by_field[:, TITLE], by_field.sum(axis=1))
@@ -167,8 +167,12 @@ def _find_phrases(lookups: Sequence[_Lookup], fitted: Fitted) -> None:
 
     def having(table: pa.Table) -> tuple[list[tuple[float, int]], ...]:
         own_keys = table["key"].to_numpy()
-        among = (table if own is None else table.filter(positions_in(own, own_keys) >= 0) for own in keys)
-        return tuple(map(_having, among, phrases))
+        found = []
+        for phrase, own in zip(phrases, keys, strict=True):
+            are_wanted = np.ones(len(table), bool) if own is None else positions_in(own, own_keys) >= 0
+            among = table if are_wanted.all() else table.filter(are_wanted)
+            found.append(_having(among, phrase) if len(among) else [])
+        return tuple(found)
 
     found = tickets.aggregate(having, "looking for a phrase") if tickets else [[] for _ in lookups]
     for lookup, cases in zip(lookups, found, strict=True):
@@ -189,7 +193,8 @@ def _cases_with_words(code: str, fitted: Fitted) -> np.ndarray | None:
 
 
 def _having(tickets: pa.Table, phrase: str) -> list[tuple[float, int]]:
-    tickets = with_columns(tickets, text=pc.coalesce(tickets["text"], tickets["title"], pa.scalar("")))
+    if tickets["text"].null_count:
+        tickets = with_columns(tickets, text=pc.coalesce(tickets["text"], tickets["title"], pa.scalar("")))
     # `.on()` stands for any call of it.
     wanted = phrase.removesuffix(")") if phrase.endswith("()") else phrase
     # A pattern that starts with a letter is found three times as fast as one that starts at a word's edge.
@@ -197,8 +202,9 @@ def _having(tickets: pa.Table, phrase: str) -> list[tuple[float, int]]:
         tickets = tickets.filter(pc.match_substring_regex(tickets["text"], pattern, ignore_case=True))
         if not len(tickets):
             return []
-    texts, keys = tickets["text"], tickets["key"]
-    titles = pc.coalesce(tickets["title"], pc.replace_substring_regex(texts, r"(?s)\n.*", ""))
+    texts, titles, keys = tickets["text"], tickets["title"], tickets["key"]
+    if titles.null_count:
+        titles = pc.coalesce(titles, pc.replace_substring_regex(texts, r"(?s)\n.*", ""))
     is_in_title = mask_of(pc.match_substring_regex(titles, _pattern(phrase), ignore_case=True))
     lengths = np.where(is_in_title, pc.utf8_length(titles).to_numpy(), pc.utf8_length(texts).to_numpy())
     return _strongest(list(zip(_strengths(phrase, is_in_title, lengths), keys.to_pylist(), strict=True)))

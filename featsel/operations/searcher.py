@@ -106,9 +106,9 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Compile and lay out all that a search needs, so that the first ones are as quick as the rest."""
-        with warming_up():
+        with warming_up(), on_cores(1):
             unfiltered = {"retrieval.older": False, "retrieval.same": (), "retrieval.k": 1}
-            answers(self._held, "A title\nand a body, so that every kernel runs", unfiltered)
+            answers(self._held, ["A title\nand a body, so that every kernel runs", "1.0"], unfiltered)
 
     def get(self, id: Any) -> dict[str, Any] | None:
         """One ticket, with its comments and its problem's other reports. None if no case has that id."""

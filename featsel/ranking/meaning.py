@@ -13,7 +13,7 @@ from featsel.base.settings import Settings
 from featsel.engine.blocks import Blocks
 from featsel.ranking.lexicon import Lexicon
 from featsel.ranking.reasons import MEANING, SHARED, Reason
-from featsel.ranking.second_look import likenesses, marks_of
+from featsel.ranking.second_look import Asked, Pairs, likenesses
 from featsel.ranking.similarity import Similarity
 from featsel.ranking.words import Prepared, WordSimilarity
 from featsel.search.filters import SegmentFilter
@@ -22,7 +22,6 @@ from featsel.search.picked import Picked
 from featsel.search.postings import all_scores, best_rows, terms_in
 from featsel.search.shortlist import Shortlist
 from featsel.text.analysis import Analysis
-from featsel.text.pieces import PieceVectors, piece_products
 from featsel.text.texts import Texts, embedding_bytes
 from featsel.vocabulary.features import Vocabulary
 from featsel.vocabulary.rules.titles import TitleRules
@@ -78,8 +77,8 @@ class MeaningSimilarity(Similarity):
     ) -> Shortlist:
         if not self.share:
             return self.words.shortlist(prepared, filtered, size, labels)
-        pieces = self.words.piece_weights(prepared.texts)
-        parts = [self._in_one(prepared, pieces, own, size, labels) for own in filtered]
+        looking = self.words.for_second_look(prepared)
+        parts = [self._in_one(prepared, looking, own, size, labels) for own in filtered]
         return Shortlist.joined(parts).cut(size)
 
     def reasons(
@@ -106,7 +105,7 @@ class MeaningSimilarity(Similarity):
     def _in_one(
         self,
         prepared: Prepared,
-        pieces: PieceVectors,
+        looking: Asked,
         segment_filter: SegmentFilter,
         size: int,
         labels: tuple[str, ...],
@@ -141,9 +140,8 @@ class MeaningSimilarity(Similarity):
                     )
                 )
         queries, rows, scores, cosines, both = map(np.concatenate, zip(*found, strict=True))
-        products = piece_products(pieces, queries, segment.bytes_of("opening"), rows)
-        sums, share = (queries, rows, scores, products), self.words.settings.piece_share
-        closer = likenesses(marks_of(prepared.texts), prepared.own_scores, segment, sums, share)
+        pairs = Pairs(queries, rows, scores)
+        closer = likenesses(looking, pairs, [(segment, slice(0, len(rows)))])
         blend = (1 - self.share) * closer + self.share * cosines
         similarities = np.round(blend * vectors.factors(queries, segment.times[rows]), PLACES)
         return Shortlist(

@@ -26,7 +26,7 @@ from featsel.ranking.gains import Widened, gains_of
 from featsel.ranking.lexicon import Lexicon, count_lexicons
 from featsel.ranking.pruning import least_impacts
 from featsel.ranking.reasons import Reason
-from featsel.ranking.second_look import all_products, likenesses, marks_of, piece_lengths, piece_weights
+from featsel.ranking.second_look import Asked, Pairs, likenesses, piece_lengths
 from featsel.ranking.similarity import Similarity
 from featsel.ranking.weighting import Weighting, lengths_of
 from featsel.ranking.word_reasons import WordReasons
@@ -39,7 +39,6 @@ from featsel.text.analysis import Analysis
 from featsel.text.counting import BODY
 from featsel.text.counts import Counts
 from featsel.text.dates import DAY
-from featsel.text.pieces import PieceVectors
 from featsel.text.texts import Texts
 from featsel.vocabulary.features import Vocabulary
 from featsel.vocabulary.rules.titles import TitleRules, has_title, mine_title_rules
@@ -125,9 +124,9 @@ class WordSimilarity(Similarity):
             vectors = replace(vectors, floors=least_impacts(vectors, self.terms, self.pruning))
         return Prepared(queries, vectors, own_scores)
 
-    def piece_weights(self, queries: Texts) -> PieceVectors:
-        """They are no part of `Prepared`, since cutting them again is quicker than sending them to a task."""
-        return piece_weights(queries.openings, self.pieces)[0]
+    def for_second_look(self, prepared: Prepared) -> Asked:
+        """It is no part of `Prepared`, since cutting pieces again is quicker than sending them."""
+        return Asked.of(prepared.texts, self.pieces, prepared.own_scores, self.settings.piece_share)
 
     def candidates(self, k: int) -> int:
         return max(k, self.settings.candidates)
@@ -135,19 +134,16 @@ class WordSimilarity(Similarity):
     def shortlist(
         self, prepared: Prepared, filtered: Sequence[SegmentFilter], size: int, labels: tuple[str, ...]
     ) -> Shortlist:
-        vectors, share = prepared.vectors, self.settings.piece_share
+        vectors = prepared.vectors
         found = in_runs(best_cases(vectors, filtered, size), len(filtered))
-        queries, rows = found.queries, found.rows
-        parts = [(filtered[number].segment, pairs) for number, pairs in found.runs]
-        similarities, numbers = np.empty(len(rows)), np.empty(len(rows), np.int32)
-        products = all_products(self.piece_weights(prepared.texts), queries, rows, parts)
-        marks, word_scores = marks_of(prepared.texts), found.scores
-        for (segment, pairs), of_pieces in zip(parts, products, strict=True):
-            sums = queries[pairs], rows[pairs], found.scores[pairs], of_pieces
-            similarities[pairs] = likenesses(marks, prepared.own_scores, segment, sums, share)
+        queries, rows, word_scores = found.queries, found.rows, found.scores
+        runs = [(filtered[number].segment, pairs) for number, pairs in found.runs]
+        similarities = likenesses(self.for_second_look(prepared), Pairs(queries, rows, found.scores), runs)
+        numbers = np.empty(len(rows), np.int32)
+        for segment, pairs in runs:
             numbers[pairs] = segment.label_numbers(labels)[rows[pairs]] if labels else NO_LABEL
-        if vectors.is_timed and parts:
-            factors = vectors.factors(queries, np.concatenate([own.times[rows[run]] for own, run in parts]))
+        if vectors.is_timed and runs:
+            factors = vectors.factors(queries, np.concatenate([own.times[rows[run]] for own, run in runs]))
             similarities, word_scores = similarities * factors, (word_scores * factors).astype(np.int64)
         similarities = similarities.round(PLACES)
         return Shortlist(
@@ -157,7 +153,7 @@ class WordSimilarity(Similarity):
             found.first_scores[:, None],
             similarities,
             similarities > 0,
-            word_scores=word_scores if self.pruning else found.first_scores,
+            word_scores if self.pruning else found.first_scores,
         )
 
     def reasons(

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from featsel.base.arrays import offsets_of, positions_in, repeated, sorted_distinct, spans
-from featsel.base.compiled import frozen
+from featsel.base.arrays import offsets_of, positions_in, sorted_distinct, spans
+from featsel.base.compiled import Kernel, frozen
+from featsel.base.key_table import sorted_place
 
 if TYPE_CHECKING:  # a search needs no SciPy, which is slow to import
     import scipy.sparse as sp
@@ -60,12 +61,7 @@ class Counts:
 
     def entries_of(self, key: int, rows: np.ndarray) -> np.ndarray:
         """The entry of one term in each of some texts, or -1."""
-        starts = self.indptr[rows].astype(np.int64)
-        sizes = self.indptr[rows + 1] - starts
-        places, entries = spans(starts, sizes), repeated(-1, len(rows))
-        hits = np.flatnonzero(self.indices[places] == positions_in(self.keys, np.array([key]))[0])
-        entries[sizes.cumsum().searchsorted(hits, "right")] = places[hits]
-        return entries
+        return _entries_of.suiting(20 * len(rows))(*self.arrays[:3], int(key), rows)
 
     @cached_property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -106,3 +102,14 @@ def _renumbered(indices: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray
     is_used = np.zeros(width, bool)
     is_used[indices] = True
     return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1)[indices]
+
+
+@Kernel
+def _entries_of(
+    keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, key: int, rows: np.ndarray
+) -> np.ndarray:
+    term, entries = sorted_place(key, keys), np.empty(len(rows), np.int64)
+    for at, row in enumerate(rows):
+        place = sorted_place(term, indices[indptr[row] : indptr[row + 1]])
+        entries[at] = indptr[row] + place if place >= 0 else -1
+    return entries

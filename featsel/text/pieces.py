@@ -9,18 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featsel.base.arrays import Utf8
-from featsel.base.compiled import Kernel, helper, prefetch
+from featsel.base.compiled import Kernel, helper
 from featsel.text.counts import LOG_COUNTS, MOST
 
 # A piece's key is its characters as the digits of a number. Four of them fit 63 bits.
 BASE = 55_001
 SPACE = 32
+STRIDE = 64
 # Pieces take thirty times the room of their text. Those of so many stay in the processor's cache.
 TEXTS_AT_ONCE = 500
-_SIEVE_SIZE = 2**14
-_FETCHED_TOGETHER = 16
-# What each further use of a piece adds to its log count, up to MOST.
-_GAINS = np.r_[0, np.diff(LOG_COUNTS[: MOST + 1]), 0]
 
 
 class PieceVectors(NamedTuple):
@@ -48,26 +45,22 @@ def piece_frequencies(openings: Utf8) -> tuple[np.ndarray, np.ndarray]:
     return keys[order], frequencies[order]
 
 
-def piece_products(
-    vectors: PieceVectors, queries: np.ndarray, openings: Utf8, rows: np.ndarray
-) -> np.ndarray:
-    """For each query and row, the sum over the query's pieces of their value × the row's log count of them.
-
-    Cutting a few candidates again is quicker than fetching their pieces, which would triple the index.
-    """
-    return _products.suiting(500 * len(rows))(*vectors, queries, *openings, rows, _GAINS)
-
-
 @helper
-def _spell(text: np.ndarray, digits: np.ndarray) -> int:
-    """Fills `digits` from UTF-8, after two spaces and before one, and returns the number of characters."""
-    own, bits = digits[2:], np.uint8(0)
+def spell(data: np.ndarray, start: int, stop: int, digits: np.ndarray) -> int:
+    """Fills `digits` from a range of UTF-8, after two spaces and before one, and counts the characters."""
+    text, own, bits = data[start : start + in_strides(stop - start)], digits[2:], np.uint8(0)
     for at in range(len(text)):
         own[at] = text[at]
         bits = np.uint8(bits | text[at])
-    count = len(text) if bits < 128 else _decode(text, own)
+    count = int(stop - start) if bits < 128 else _decode(data[start:stop], own)
     digits[0] = digits[1] = own[count] = SPACE
     return count
+
+
+@helper
+def in_strides(count: int) -> int:
+    """Rounded up to what the processor does at once. A loop would do the rest one by one."""
+    return (int(count) + STRIDE - 1) // STRIDE * STRIDE
 
 
 @helper
@@ -88,7 +81,7 @@ def _decode(text: np.ndarray, digits: np.ndarray) -> int:
 
 
 @helper
-def _key_of(first: int, second: int, third: int) -> int:
+def piece_key(first: int, second: int, third: int) -> int:
     return (np.int64(first) * BASE + np.int64(second)) * BASE + np.int64(third)
 
 
@@ -96,15 +89,15 @@ def _key_of(first: int, second: int, third: int) -> int:
 def _pieces_ending_at(digits: np.ndarray, run: int) -> tuple[int, int]:
     """The keys of a run of three characters, and of the same with the one before."""
     at = np.uint64(run)  # unsigned indices spare Numba its check for negative ones
-    three = _key_of(digits[at + np.uint64(1)], digits[at + np.uint64(2)], digits[at + np.uint64(3)])
+    three = piece_key(digits[at + np.uint64(1)], digits[at + np.uint64(2)], digits[at + np.uint64(3)])
     return three, np.int64(digits[at]) * BASE**3 + three
 
 
 @helper
-def _cut(text: np.ndarray, digits: np.ndarray, pieces: np.ndarray) -> int:
+def _cut(digits: np.ndarray, runs: int, pieces: np.ndarray) -> int:
     """Fills `pieces` with the keys of one text's, in the order in which they end, and counts them."""
     count, first, second = np.uint64(0), digits[1:], digits[2:]
-    for run in range(_spell(text, digits)):
+    for run in range(runs):
         three, four = _pieces_ending_at(digits, run)
         is_inside = second[run] != SPACE
         pieces[count] = three
@@ -133,7 +126,7 @@ def _table_size(keys: int) -> int:
 
 
 @helper
-def _longest(offsets: np.ndarray, rows: np.ndarray) -> int:
+def longest_row(offsets: np.ndarray, rows: np.ndarray) -> int:
     longest = 0
     for row in rows:
         longest = max(longest, int(offsets[row + 1] - offsets[row]))
@@ -145,13 +138,14 @@ def _vectors(
     data: np.ndarray, offsets: np.ndarray, most: int, log_counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     vectors = PieceVectors(np.zeros(len(offsets), np.int64), np.empty(most, np.int64), np.empty(most))
-    size = 2 * _longest(offsets, np.arange(len(offsets) - 1)) + 5
-    digits, pieces = np.empty(size, np.uint16), np.empty(size, np.int64)
+    size = 2 * longest_row(offsets, np.arange(len(offsets) - 1)) + 5
+    digits, pieces = np.empty(size + STRIDE, np.uint16), np.empty(size, np.int64)
     keys, counts = np.zeros(size, np.int64), np.zeros(size, np.int32)
     slots, taken = np.zeros(_table_size(size // 4), np.uint32), np.empty(size, np.uint64)
     for text in range(len(offsets) - 1):
         distinct, first = 0, vectors.indptr[text]
-        for key in pieces[: _cut(data[offsets[text] : offsets[text + 1]], digits, pieces)]:
+        runs = spell(data, offsets[text], offsets[text + 1], digits)
+        for key in pieces[: _cut(digits, runs, pieces)]:
             slot = _slot_of(key, slots, keys)
             if not slots[slot]:
                 distinct += 1
@@ -163,84 +157,3 @@ def _vectors(
             slots[taken[number]] = 0
         vectors.indptr[text + 1] = first + distinct
     return vectors.indptr, vectors.keys[: vectors.indptr[-1]], vectors.values[: vectors.indptr[-1]]
-
-
-class _Query(NamedTuple):
-    """One query's pieces, numbered from 1. Number 0 stands for all others, and its value is 0."""
-
-    slots: np.ndarray
-    keys: np.ndarray
-    values: np.ndarray
-    sieve: np.ndarray  # whether any of its runs of three has each value of a key's last bits
-
-
-@helper
-def _set_up(query: _Query, keys: np.ndarray, values: np.ndarray) -> None:
-    query.slots[:], query.sieve[:] = 0, 0
-    for at, key in enumerate(keys):
-        query.keys[at + 1], query.values[at + 1] = key, values[at]
-        query.slots[_slot_of(key, query.slots, query.keys)] = at + 1
-        query.sieve[key & (_SIEVE_SIZE - 1)] |= key < BASE**3
-
-
-@helper
-def _sift(digits: np.ndarray, runs: int, sieve: np.ndarray, last_bits: np.ndarray, passed: np.ndarray) -> int:
-    """Fills `passed` with the runs of three that the query may have, and counts them."""
-    first, second, third = digits[1:], digits[2:], digits[3:]
-    # This loop stands alone, so that the processor does many runs at once.
-    for run in range(runs):
-        last_bits[run] = np.uint16(_key_of(first[run], second[run], third[run])) & (_SIEVE_SIZE - 1)
-    count = np.uint64(0)
-    for run in range(runs):
-        passed[count] = run
-        count += np.uint64(sieve[last_bits[run]])
-    return int(count)
-
-
-@helper
-def _gain(query: _Query, key: int, gains: np.ndarray, counts: np.ndarray) -> float:
-    """Counts one more use of a piece, and returns what that adds to the product."""
-    number = query.slots[_slot_of(key, query.slots, query.keys)]
-    counts[number] += 1
-    return query.values[number] * gains[np.uint64(min(counts[number], MOST + 1))]
-
-
-@helper
-def _product(
-    query: _Query, digits: np.ndarray, runs: np.ndarray, gains: np.ndarray, counts: np.ndarray
-) -> float:
-    """With the pieces that end in those runs. One that spans two words is in no query."""
-    counts[:] = 0
-    product = 0.0
-    for run in runs:
-        three, four = _pieces_ending_at(digits, run)
-        product += _gain(query, three, gains, counts) + _gain(query, four, gains, counts)
-    return product
-
-
-@Kernel
-def _products(
-    indptr: np.ndarray, keys: np.ndarray, values: np.ndarray, queries: np.ndarray, data: np.ndarray,
-    offsets: np.ndarray, rows: np.ndarray, gains: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    size, most = _longest(offsets, rows) + 5, _longest(indptr, queries) + 1
-    digits, last_bits, passed = (
-        np.empty(size, np.uint16),
-        np.empty(size, np.uint16),
-        np.empty(size, np.uint32),
-    )
-    slots, sieve = np.empty(_table_size(most), np.uint32), np.empty(_SIEVE_SIZE, np.uint8)
-    query = _Query(slots, np.zeros(most, np.int64), np.zeros(most), sieve)
-    products, counts, pieces = np.zeros(len(queries)), np.empty(most, np.int32), 0
-    for pair in range(len(queries)):
-        if pair == 0 or queries[pair] != queries[pair - 1]:
-            first, stop = indptr[queries[pair]], indptr[queries[pair] + 1]
-            _set_up(query, keys[first:stop], values[first:stop])
-            pieces = stop - first
-        if pair % _FETCHED_TOGETHER == 0:
-            for row in rows[pair : pair + _FETCHED_TOGETHER]:
-                prefetch(data, offsets[row], offsets[row + 1], last_bits)
-        runs = _spell(data[offsets[rows[pair]] : offsets[rows[pair] + 1]], digits)
-        count = _sift(digits, runs, sieve, last_bits, passed)
-        products[pair] = _product(query, digits, passed[:count], gains, counts[: pieces + 1])
-    return products

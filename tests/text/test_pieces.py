@@ -6,26 +6,30 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from featsel.base.arrays import text_buffers
+from featsel.ranking import second_look
 from featsel.text import pieces
 
 
 @pytest.mark.parametrize("letters", ["abc1", "abcé語𠮷"])
 @pytest.mark.parametrize("way", ["compiled", "interpreted"])
 def test_products_of_pieces_are_those_of_scikit_learn(way, letters, monkeypatch):
-    for kernel in (pieces._vectors, pieces._products):
-        monkeypatch.setattr(kernel, "is_worth", lambda *_: way == "compiled")
+    monkeypatch.setattr(pieces._vectors, "is_worth", lambda *_: way == "compiled")
     rng = random.Random(0)
     words = ["".join(rng.choices(letters, k=rng.randrange(2, 8))) for _ in range(60)]
-    openings = pa.array([" ".join(rng.choices(words, k=rng.randrange(9))) for _ in range(30)])
+    openings = pa.array([" ".join(rng.choices(words, k=rng.randrange(40))) for _ in range(30)])
     counter = TfidfVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True, use_idf=False, norm=None
     )
     vectors = counter.fit_transform(openings.to_pylist())
     queries, rows = np.divmod(np.arange(30 * 30), 30)
-    found = pieces.piece_products(
-        pieces.piece_vectors(text_buffers(openings)), queries, text_buffers(openings), rows
+    # With all the weight on pieces, and cases this long, a likeness is the product over the length.
+    facts, found = np.zeros(30, second_look._FACTS), np.empty(len(rows))
+    facts["length"], facts["cover"] = 10**6, 1
+    asked = *pieces.piece_vectors(text_buffers(openings)), np.ones(30), np.zeros((3, 30), np.int64), 1.0
+    getattr(second_look._look, way)(
+        *asked, *text_buffers(openings), facts, queries, rows, 0 * rows, 0, 900, found
     )
-    np.testing.assert_allclose(found, (vectors @ vectors.T).toarray().ravel(), rtol=1e-5)
+    np.testing.assert_allclose(found * 10**6, (vectors @ vectors.T).toarray().ravel(), rtol=1e-9)
 
 
 def test_frequencies_of_pieces_are_those_of_scikit_learn():
