@@ -114,6 +114,15 @@ def owners_of(offsets: np.ndarray) -> np.ndarray:
     return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
 
+@helper
+def longest_row(offsets: np.ndarray, rows: np.ndarray) -> int:
+    """The most entries that any of some rows has, for kernels."""
+    longest = 0
+    for row in rows:
+        longest = max(longest, int(offsets[row + 1] - offsets[row]))
+    return longest
+
+
 def row_sums(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each row is added up by itself, so its sum does not depend on the rows beside it."""
     sums, filled = np.zeros(len(offsets) - 1, values.dtype), (offsets[1:] > offsets[:-1]).nonzero()[0]
@@ -179,10 +188,31 @@ def places_in_runs(values: np.ndarray) -> np.ndarray:
     return np.arange(len(values)) - np.maximum.accumulate(firsts)
 
 
+def are_among_first(values: np.ndarray, count: int) -> np.ndarray:
+    """Which of some ascending values have fewer than so many equal ones before them."""
+    are_early = np.empty(len(values), bool)
+    are_early[:count], are_early[count:] = True, values[count:] != values[: max(len(values) - count, 0)]
+    return are_early
+
+
 @helper
 def rounded(value: float, places: int) -> float:
     """`np.round` of one number, for kernels."""
     return np.rint(value * 10.0**places) / 10.0**places
+
+
+@helper
+def shell_sort(values: np.ndarray) -> None:
+    """Sorts in place, for kernels. Numba compiles this far sooner than its own sort."""
+    gap = len(values)
+    while gap > 1:
+        gap = max(gap * 5 // 13, 1)
+        for at in range(gap, len(values)):
+            value, place = values[at], at
+            while place >= gap and values[place - gap] > value:
+                values[place] = values[place - gap]
+                place -= gap
+            values[place] = value
 
 
 def best_first(scores: np.ndarray, *tie_breaks: np.ndarray) -> np.ndarray:

@@ -29,7 +29,15 @@ class KeyTable:
         layout = self.layout(len(keys))
         if not len(layout.slots):
             return positions_in(layout.keys, keys)
-        return _find.compiled(*layout, frozen(np.ascontiguousarray(keys)))
+        return _find.compiled(*layout, keys.copy())  # a copy has one type, whatever the keys were a view of
+
+    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of those keys that are here, and where they stand."""
+        layout = self.layout(len(keys))
+        if len(layout.slots):
+            return _find_present.compiled(*layout, keys.copy())
+        places = positions_in(layout.keys, keys)
+        return np.flatnonzero(places >= 0), places[places >= 0]
 
     def layout(self, wanted: int) -> Slots:
         """For a kernel that will look for that many keys with `place_of`."""
@@ -68,11 +76,11 @@ def place_of(key: int, keys: np.ndarray, slots: np.ndarray) -> int:
 @helper
 def sorted_place(key: int, keys: np.ndarray) -> int:
     """Where a key stands among ascending keys, or -1."""
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
-    return low if low < len(keys) and keys[low] == key else -1
+    low, size = 0, len(keys)
+    while size > 1:
+        half = size // 2
+        low, size = low + half * int(keys[np.uint64(low + half)] <= key), size - half
+    return low if size and keys[low] == key else -1
 
 
 @Kernel
@@ -87,3 +95,12 @@ def _find(known: np.ndarray, slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
     for at in range(len(keys)):
         places[at] = slots[slot_of(keys[at], slots, known)] - 1
     return places
+
+
+@Kernel
+def _find_present(known: np.ndarray, slots: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    positions, places, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    for at in range(len(keys)):
+        positions[count], places[count] = at, slots[slot_of(keys[at], slots, known)] - 1
+        count += int(places[count] >= 0)
+    return positions[:count], places[:count]

@@ -107,7 +107,13 @@ def _confusion(
         found = nearest(space.vectors(asked), space.vectors(known).take(order), space.weights, k)
         rows, scores = order[found.cases], found.similarities
         best = Shortlist(
-            found.queries, known.keys[rows], known.labels[rows], scores[:, None], scores, found.overlaps
+            found.queries,
+            known.keys[rows],
+            known.labels[rows],
+            scores[:, None],
+            scores,
+            found.overlaps,
+            scores,
         )
         return int(asked.keys.min()), _Neighbours(asked.labels, best, k)
 

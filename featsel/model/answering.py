@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from featsel.answers.answer import Answer
 from featsel.answers.comments import Commenter
-from featsel.base.arrays import NO_KEYS, places_in_runs
+from featsel.base.arrays import NO_KEYS, are_among_first
 from featsel.base.columns import Columns
 from featsel.base.errors import FeatselError
 from featsel.base.progress import log
@@ -135,6 +135,10 @@ class Search:
     @cached_property
     def _size(self) -> int:
         return self.model.similarity.candidates(self.k)
+
+    @cached_property
+    def _usual_size(self) -> int:
+        return self.model.similarity.candidates(1)
 
     @cached_property
     def _most_of_a_problem(self) -> int | None:
@@ -292,20 +296,24 @@ class Search:
             if ((counts < size) | (size - surplus >= self._size)).all():
                 break
         others = found.take(np.flatnonzero(~np.isin(found.queries, crowded)))
-        return Shortlist.joined([others, replace(deeper, queries=crowded[deeper.queries])])
+        return Shortlist.joined([others, deeper._replace(queries=crowded[deeper.queries])])
 
     def _near(self, found: Shortlist) -> Shortlist:
         """However many cases are wanted, the label and the probabilities rest on the same ones."""
-        return found.cut(self.model.similarity.candidates(1), self._most_of_a_problem).best(math.inf)
+        if self._size > self._usual_size:
+            found = found.cut(self._usual_size, self._most_of_a_problem)
+        return found.best(math.inf)
 
     def _judged(self, gathered: Gathering, near: Shortlist) -> tuple[Shortlist, np.ndarray, np.ndarray]:
         """Each query's best problems, each with the probabilities that it is the same, and useful."""
         assert self.pair_features and self.model.decider
         texts, candidates = gathered.asked.texts, self.candidates(gathered, near)
-        queries = candidates.cases.queries
-        judgement = self.model.decider.judge(queries, candidates.evidence, texts.flags(IS_LOOKUP)[queries])
-        cases, rows, same, useful = candidates.cases, judgement.order, judgement.same, judgement.useful
-        if self._size > self.model.similarity.candidates(1):
+        queries = near.queries[candidates.rows]
+        order, same, useful = self.model.decider.judge(
+            queries, candidates.evidence, texts.flags(IS_LOOKUP)[queries]
+        )
+        cases, rows = near, candidates.rows[order]
+        if self._size > self._usual_size:
             cases = _with_outsiders(cases.take(rows), gathered.found)
             same, useful = (np.pad(values, (0, len(cases.keys) - len(values))) for values in (same, useful))
             rows = cases.queries.argsort(kind="stable")
@@ -319,7 +327,7 @@ class Search:
             # A mark holds for the whole of its case's problem.
             stays = ~np.isin(cases.problem_numbers[rows], gathered.found.problem_numbers[marked])
             rows, same, useful = rows[stays], same[stays], useful[stays]
-        stays = places_in_runs(cases.queries[rows]) < self.k
+        stays = are_among_first(cases.queries[rows], self.k)
         return cases.take(rows[stays]), same[stays], useful[stays]
 
 

@@ -279,7 +279,7 @@ class Layout:
     def _cells_of(self, decided: Decisions, picked: Picked) -> Cells:
         """What only the segments know of some cases, with their queries and their places in the shortlist."""
         queries = decided.best.queries[picked.places]
-        cells: Cells = dict(zip(self._stored, picked.cells(self._stored.values()), strict=True))
+        cells: Cells = dict(zip(self._stored, picked.cells(tuple(self._stored.values())), strict=True))
         if self.kept.names:
             cells |= columns_of(picked.columns(self.kept.schema))
         if self.explain:

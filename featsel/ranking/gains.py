@@ -1,83 +1,82 @@
-"""What each term of a query added to a case's score under `words`."""
+"""What each term of a query added to a case's score under `words`, as the index has it."""
 
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from featsel.base.arrays import rounded
-from featsel.base.compiled import Kernel, frozen
+from featsel.base.arrays import longest_row, shell_sort
+from featsel.base.compiled import Kernel
 from featsel.base.key_table import place_of
-from featsel.search.postings import Weighted
-from featsel.text.counting import BODY, TITLE
-from featsel.text.counts import Counts
-from featsel.vocabulary.rules.titles import Vectors
+from featsel.search.index import Postings, stored_postings, weight_in
+from featsel.search.postings import Weighted, term_table
+from featsel.search.segment import Segment
+from featsel.text.counting import BODY, MUTED, TITLE
 
-_GAIN = np.dtype(
-    [
-        ("entry", np.int64),  # of the query
-        ("shared", float),  # what it added as a term that the case has
-        ("implied", float),  # and as one that a title rule implies
-        ("head", np.int64),  # its place in the lexicon, if it is implied
-        ("is_own", bool),  # whether the case has it other than as boilerplate
-    ]
-)
-Gain = tuple[int, float, float, int, bool]
+# The kinds of gains: by a word that both texts have as their own, by one that a title rule gives
+# the case, and by one that is banned or is boilerplate in either text.
+_OWN, _IMPLIED, _UNNAMED, _KINDS = range(4)
+_ENTRIES = 2**32
 
 
-class Widened(NamedTuple):
-    """Some cases' own weights, and as cases × places their implied terms and the weights of those."""
+class Gains(NamedTuple):
+    """Of one pair. The kinds follow each other, and within each the largest gain comes first."""
 
-    own: Vectors
-    heads: np.ndarray
-    gains: np.ndarray
+    entries: list[int]  # of the query
+    amounts: list[int]
+    own: int  # how many are by both texts' own words
+    implied: int  # and how many by a rule
 
 
 def gains_of(
-    asked: Weighted, queries: np.ndarray, cases: Counts, widened: Widened, lexicon_keys: np.ndarray
-) -> list[list[Gain]]:
-    """For each pair, the largest first."""
-    gains = np.empty(len(cases.indices) + widened.gains.size, _GAIN)
-    pairs, totals = _gains.suiting(30 * len(cases.indices))(
-        queries, asked.indptr, asked.keys[asked.indices], asked.weights, *cases.arrays,
-        widened.own[2], widened.heads, widened.gains, frozen(lexicon_keys), gains,
+    asked: Weighted, words: np.ndarray, queries: np.ndarray, segment: Segment, rows: np.ndarray
+) -> Iterator[Gains]:
+    """For pairs of a query and a row. `words` are the queries' own for each entry, or MUTED."""
+    steps = 20 * len(rows) * len(words) // len(asked)
+    table, sizes = _gains.suiting(steps)(
+        asked.keys, asked.indptr, asked.indices, asked.weights, words, queries,
+        *term_table(segment).layout(0), *stored_postings(segment), *segment.content.terms.arrays, rows,
     )  # fmt: skip
-    in_order = gains.take(np.lexsort((-totals, pairs))).tolist()
-    starts = pairs.searchsorted(np.arange(len(queries) + 1)).tolist()
-    return [in_order[start:stop] for start, stop in pairwise(starts)]
+    (entries, amounts), stop = table.tolist(), 0
+    for own, implied, unnamed in sizes.tolist():
+        start, stop = stop, stop + own + implied + unnamed
+        yield Gains(entries[start:stop], amounts[start:stop], own, implied)
 
 
 @Kernel
 def _gains(
-    queries: np.ndarray, query_indptr: np.ndarray, query_keys: np.ndarray, query_weights: np.ndarray,
-    keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, own: np.ndarray,
-    case_heads: np.ndarray, head_gains: np.ndarray, lexicon_keys: np.ndarray, gains: np.ndarray,
+    query_keys: np.ndarray, query_indptr: np.ndarray, query_indices: np.ndarray, query_weights: np.ndarray,
+    words: np.ndarray, queries: np.ndarray, known: np.ndarray, slots: np.ndarray, starts: np.ndarray,
+    posting_rows: np.ndarray, weights: np.ndarray, columns: np.ndarray, dense: np.ndarray, scales: np.ndarray,
+    keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, rows: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """Fills `gains` pair by pair, in the order of the queries' entries. Returns each one's pair and size."""
-    pairs, totals = np.empty(len(gains), np.int64), np.empty(len(gains))
-    count, no_slots = 0, np.zeros(0, np.int32)
-    heads_by_entry = np.full(len(query_keys), -1)
-    for pair in range(len(queries)):
-        start, stop = query_indptr[queries[pair]], query_indptr[queries[pair] + 1]
-        for head in range(head_gains.shape[1]):
-            if head_gains[pair, head]:
-                place = place_of(lexicon_keys[case_heads[pair, head]], query_keys[start:stop], no_slots)
-                if place >= 0:
-                    heads_by_entry[start + place] = head
-        at = indptr[pair]
-        for entry in range(start, stop):
-            while at < indptr[pair + 1] and keys[indices[at]] < query_keys[entry]:
-                at += 1
-            is_shared = at < indptr[pair + 1] and keys[indices[at]] == query_keys[entry]
-            head, heads_by_entry[entry] = heads_by_entry[entry], -1
-            if not query_weights[entry] or not (is_shared or head >= 0):
+    """The entries over their amounts, pair by pair, and how many of each kind each pair has."""
+    postings, most = Postings(starts, posting_rows, weights, columns, dense, scales), 0
+    for query in queries:
+        most += query_indptr[query + 1] - query_indptr[query]
+    table, sizes = np.empty((2, most), np.int64), np.zeros((len(rows), _KINDS), np.int64)
+    by_kind, end = np.empty((_KINDS, longest_row(query_indptr, queries)), np.int64), 0
+    for pair, row in enumerate(rows):
+        at, stop = indptr[row], indptr[row + 1]
+        for entry in range(query_indptr[queries[pair]], query_indptr[queries[pair] + 1]):
+            key = query_keys[query_indices[entry]]
+            term = place_of(key, known, slots)
+            amount = int(query_weights[entry]) * weight_in(postings, term, row) if term >= 0 else 0
+            if not amount:
                 continue
-            gain = gains[count]
-            gain["entry"] = entry
-            gain["shared"] = own[at] * query_weights[entry] if is_shared else 0.0
-            gain["implied"] = head_gains[pair, head] * query_weights[entry] if head >= 0 else 0.0
-            gain["head"] = case_heads[pair, head] if head >= 0 else -1
-            gain["is_own"] = not is_shared or values[at, TITLE] > 0 or values[at, BODY] > 0
-            pairs[count], totals[count] = pair, rounded(gain["shared"] + gain["implied"], 6)
-            count += 1
-    return pairs[:count], totals[:count]
+            # The terms of both texts ascend.
+            while at < stop and keys[indices[at]] < key:
+                at += 1
+            is_shared = at < stop and keys[indices[at]] == key
+            if is_shared or words[entry] != MUTED:
+                is_own = is_shared and words[entry] != MUTED and values[at, TITLE] | values[at, BODY] > 0
+                kind = _OWN if is_own else _UNNAMED if is_shared else _IMPLIED
+                # Both in one number, which sorts the largest first.
+                by_kind[kind, sizes[pair, kind]] = entry - amount * _ENTRIES
+                sizes[pair, kind] += 1
+        for kind in range(_KINDS):
+            shell_sort(by_kind[kind, : sizes[pair, kind]])
+            for both in by_kind[kind, : sizes[pair, kind]]:
+                table[0, end], table[1, end] = both % _ENTRIES, -(both // _ENTRIES)
+                end += 1
+    return table[:, :end], sizes

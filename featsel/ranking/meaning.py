@@ -151,6 +151,7 @@ class MeaningSimilarity(Similarity):
             both,
             similarities,
             similarities > 0,
+            both[:, 0].copy(),
         )
 
 

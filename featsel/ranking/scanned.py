@@ -78,7 +78,13 @@ class ScannedSimilarity(Similarity):
             scores = found.similarities
             parts.append(
                 Shortlist(
-                    found.queries, segment.keys[found.cases], numbers, scores[:, None], scores, found.overlaps
+                    found.queries,
+                    segment.keys[found.cases],
+                    numbers,
+                    scores[:, None],
+                    scores,
+                    found.overlaps,
+                    scores,
                 )
             )
         return Shortlist.joined(parts).cut(size)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import Utf8, text_buffers, whole
+from featsel.base.arrays import Utf8, longest_row, text_buffers, whole
 from featsel.base.compiled import Kernel, helper, prefetch
 from featsel.base.key_table import place_of
 from featsel.ranking.lexicon import Lexicon
@@ -15,7 +15,7 @@ from featsel.search.index import UNIT
 from featsel.search.segment import Segment
 from featsel.text.distinctions import POLARITY, are_opposites
 from featsel.text.piece_products import Opening, Query, load_query, product, room_for_opening, room_for_query
-from featsel.text.pieces import TEXTS_AT_ONCE, PieceVectors, longest_row, piece_vectors
+from featsel.text.pieces import TEXTS_AT_ONCE, PieceVectors, piece_vectors
 from featsel.text.texts import Texts
 
 # Scores above this share of the query's own are squeezed into the room that is left below 1.

@@ -22,7 +22,6 @@ from featsel.base.compiled import Kernel
 from featsel.base.settings import Settings, WordSettings
 from featsel.engine.block import NO_LABEL
 from featsel.engine.blocks import Blocks
-from featsel.ranking.gains import Widened, gains_of
 from featsel.ranking.lexicon import Lexicon, count_lexicons
 from featsel.ranking.pruning import least_impacts
 from featsel.ranking.reasons import Reason
@@ -41,7 +40,7 @@ from featsel.text.counts import Counts
 from featsel.text.dates import DAY
 from featsel.text.texts import Texts
 from featsel.vocabulary.features import Vocabulary
-from featsel.vocabulary.rules.titles import TitleRules, has_title, mine_title_rules
+from featsel.vocabulary.rules.titles import TitleRules, Vectors, has_title, mine_title_rules
 
 _LONGEST = 2.0**14
 
@@ -89,7 +88,8 @@ class WordSimilarity(Similarity):
     def index(self, cases: Texts) -> dict[str, np.ndarray]:
         import scipy.sparse as sp
 
-        (_, _, own), heads, gains = self._widened(cases.terms)
+        (causes, lengths), settings = self._causes(cases.terms), self.settings
+        heads, gains = self.rules.implied(causes, settings.implied_terms, settings.rule_share * lengths)
         is_implied = np.zeros(len(self.terms.keys), bool)
         is_implied[heads[gains > 0]] = True
         keys = sorted_distinct(cases.terms.keys, self.terms.keys[is_implied])
@@ -97,7 +97,7 @@ class WordSimilarity(Similarity):
         columns[is_implied] = np.searchsorted(keys, self.terms.keys[is_implied])
         rows, _ = filled = np.nonzero(gains)
         implied = sp.csr_matrix((gains[filled], (rows, columns[heads[filled]])), (len(cases), len(keys)))
-        vectors = cases.terms.over(keys, own) + implied
+        vectors = cases.terms.over(keys, causes[2]) + implied
         scales = ratio(1.0, self._pivoted(lengths_of(vectors.indptr, vectors.data)))
         vectors.data *= scales.repeat(np.diff(vectors.indptr))
         lengths = piece_lengths(cases.openings, self.pieces)
@@ -164,15 +164,11 @@ class WordSimilarity(Similarity):
         analysis: Analysis,
         vocabulary: Vocabulary,
     ) -> list[list[Reason]]:
-        cases = picked.terms
-        widened = self._widened(cases)
-        gains = gains_of(prepared.vectors, queries, cases, widened, self.terms.keys)
-
-        def cause_of(pair: int, head: int) -> str:
-            return self.terms.words[self.rules.chief_cause(widened.own, pair, head)].as_py()
-
-        explainer = WordReasons(prepared.texts, cause_of, analysis.rules, vocabulary)
-        return explainer.explain(queries, cases, picked.openings, gains)
+        explainer = WordReasons(prepared.texts, prepared.vectors, self._cause, analysis.rules, vocabulary)
+        reasons: list[list[Reason]] = []
+        for segment, rows in picked.runs:
+            reasons += explainer.explain(queries[len(reasons) : len(reasons) + len(rows)], segment, rows)
+        return reasons
 
     def rarities(self, vocabulary: Vocabulary) -> Callable[[np.ndarray], np.ndarray]:
         return self.terms.rarities
@@ -192,12 +188,17 @@ class WordSimilarity(Similarity):
     def title_rules(self) -> TitleRules:
         return self.rules
 
-    def _widened(self, terms: Counts) -> Widened:
+    def _causes(self, terms: Counts) -> tuple[Vectors, np.ndarray]:
+        """Some cases' own weights as title rules read them, and the length of each case."""
         weights, lengths = self.weighting.of(terms, self.terms, self.settings)
         # Boilerplate implies nothing.
         places = np.where(terms.are_own, self.terms.places(terms.keys)[terms.indices], -1)
-        own, settings = (terms.arrays[1], places, weights), self.settings
-        return Widened(own, *self.rules.implied(own, settings.implied_terms, settings.rule_share * lengths))
+        return (terms.arrays[1], places, weights), lengths
+
+    def _cause(self, case: Counts, key: int) -> str:
+        """The word of one case that does most to imply a term, or none."""
+        cause = self.rules.chief_cause(self._causes(case)[0], int(self.terms.places(np.array([key]))[0]))
+        return "" if cause is None else self.terms.words[cause].as_py()
 
     def _pivoted(self, lengths: np.ndarray) -> np.ndarray:
         """Plain cosine favours short cases."""

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from featsel.base.arrays import owners_of
-from featsel.base.compiled import frozen
+from featsel.base.compiled import frozen, helper
+from featsel.base.key_table import sorted_place
 from featsel.search.segment import Segment
 
 if TYPE_CHECKING:  # a search needs no SciPy, which is slow to import
@@ -55,7 +56,14 @@ def index_of(keys: np.ndarray, vectors: sp.csr_matrix) -> dict[str, np.ndarray]:
 
 
 def stored_postings(segment: Segment) -> Postings:
-    """As they lie in the segment, which costs nothing. Format 2 stored its common terms as rows."""
+    """As they lie in the segment, which costs nothing."""
+    if "stored postings" not in segment.content_memo:
+        segment.content_memo["stored postings"] = Postings(*map(frozen, _stored_arrays(segment)))
+    return segment.content_memo["stored postings"]
+
+
+def _stored_arrays(segment: Segment) -> tuple[np.ndarray, ...]:
+    """Format 2 stored its common terms as rows."""
     index = segment.content.index
     if "dense" in index:
         own = index["columns"], index["dense"].T, np.ones(len(segment), np.float32)
@@ -65,7 +73,17 @@ def stored_postings(segment: Segment) -> Postings:
             np.zeros((0, len(segment)), np.uint8),
             index["scales"],
         )
-    return Postings(index["starts"], index["rows"], index["weights"], *own)
+    return index["starts"], index["rows"], index["weights"], *own
+
+
+@helper
+def weight_in(postings: Postings, term: int, row: int) -> int:
+    """A case's weight for a term of the index, or 0."""
+    if postings.columns[term] >= 0:
+        return int(postings.dense[postings.columns[term], row])
+    start = int(postings.starts[term])
+    place = sorted_place(row, postings.rows[start : postings.starts[term + 1]])
+    return int(postings.weights[start + place]) if place >= 0 else 0
 
 
 def quick_postings(segment: Segment) -> Postings:

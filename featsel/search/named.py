@@ -49,6 +49,7 @@ def with_named(
                     np.repeat(scores[:, None], found.first_scores.shape[1], axis=1),
                     strengths[is_here],
                     scores > 0,
+                    scores,
                 )
             )
     others = found.take(np.flatnonzero(~are_named[found.queries]))

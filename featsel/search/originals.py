@@ -1,6 +1,6 @@
 """The first report of each problem, which an answer names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import one_array, positions_in, sorted_distinct
+from featsel.base.arrays import positions_in, sorted_distinct
+from featsel.base.columns import value_reader
 from featsel.engine.sending import SentOnce
 from featsel.search.facts import ENDS
 
@@ -29,14 +30,12 @@ class Originals(SentOnce):
 
     def facts_of(self, key: int) -> dict[str, Any]:
         row = int(self._keys.searchsorted(key))
-        return {name: None if column is None else column[row].as_py() for name, column in self._columns}
+        return {name: read(row) for name, read in self._readers}
 
     @cached_property
     def _keys(self) -> np.ndarray:
         return self.cases["key"].to_numpy()
 
     @cached_property
-    def _columns(self) -> list[tuple[str, pa.Array | None]]:
-        """None stands for a column with no values, which need not be read."""
-        columns = {name: one_array(self.cases[name]) for name in ENDS.names if name != "key"}
-        return [(name, own if own.null_count < len(own) else None) for name, own in columns.items()]
+    def _readers(self) -> list[tuple[str, Callable[[int], Any]]]:
+        return [(name, value_reader(self.cases[name])) for name in ENDS.names if name != "key"]

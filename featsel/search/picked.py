@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -33,11 +34,6 @@ class Picked:
         return Counts(keys, offsets_of(sizes).astype(np.int32), np.arange(len(keys), dtype=np.int32), values)
 
     @property
-    def openings(self) -> list[str]:
-        runs = (segment.bytes_of("opening").texts_at(rows.tolist()) for segment, rows in self.runs)
-        return [opening for run in runs for opening in run]
-
-    @property
     def embedding_bytes(self) -> np.ndarray:
         return _end_to_end([embedding_bytes(segment.table)[rows] for segment, rows in self.runs])
 
@@ -45,10 +41,10 @@ class Picked:
         """Cases × some columns of whole numbers. Each is given with the number that stands for no value."""
         return _end_to_end([segment.number_rows(columns).take(rows, 0) for segment, rows in self.runs])
 
-    def cells(self, columns: Iterable[str]) -> list[list]:
+    def cells(self, columns: tuple[str, ...]) -> list[list]:
         """The values in each of some columns."""
         runs = [segment.cells(columns, rows.tolist()) for segment, rows in self.runs]
-        return [[value for run in column for value in run] for column in zip(*runs, strict=True)]
+        return runs[0] if len(runs) == 1 else [list(chain(*column)) for column in zip(*runs, strict=True)]
 
     def columns(self, schema: pa.Schema) -> pa.Table:
         return pa.concat_tables([segment.columns(schema, rows) for segment, rows in self.runs])
@@ -59,10 +55,10 @@ def picks(keys: np.ndarray, segments: Iterable[Segment]) -> Iterator[Picked]:
     places: list[np.ndarray] = []
     runs: list[tuple[Segment, np.ndarray]] = []
     for segment in segments:
-        rows = segment.rows_of(keys)
-        if len(here := (rows >= 0).nonzero()[0]):
+        here, rows = segment.find(keys)
+        if len(here):
             places.append(here)
-            runs.append((segment, rows[here]))
+            runs.append((segment, rows))
         if sum(map(len, places)) >= _ENOUGH:
             yield Picked(_end_to_end(places), runs)
             places, runs = [], []

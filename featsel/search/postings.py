@@ -51,11 +51,16 @@ class Weighted:
         return (1 + np.where(times == NO_TIME, 0, ages) / self.recency[0]) ** -self.recency[1]
 
 
-def terms_in(segment: Segment, keys: np.ndarray) -> np.ndarray:
-    """For each key, its place in the segment's index, or -1."""
+def term_table(segment: Segment) -> KeyTable:
+    """The terms of a segment's index."""
     if "term keys" not in segment.content_memo:
         segment.content_memo["term keys"] = KeyTable(segment.content.index["keys"])
-    return segment.content_memo["term keys"].places(keys)
+    return segment.content_memo["term keys"]
+
+
+def terms_in(segment: Segment, keys: np.ndarray) -> np.ndarray:
+    """For each key, its place in the segment's index, or -1."""
+    return term_table(segment).places(keys)
 
 
 def rows_with_all(segment: Segment, keys: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Some thousands of cases with their index: the unit that is stored, shipped and searched."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import NO_KEYS, Utf8, conformed, positions_in, text_buffers
-from featsel.base.columns import as_list, columns_of
+from featsel.base.arrays import NO_KEYS, Utf8, conformed, one_array, positions_in, text_buffers
+from featsel.base.columns import as_list, columns_of, value_reader
 from featsel.base.key_table import KeyTable
 from featsel.documents.labels import label_numbers
 from featsel.search.carrying import Carried
@@ -86,10 +86,21 @@ class Segment:
 
     def rows_of(self, keys: np.ndarray) -> np.ndarray:
         """The row of each live case, or -1."""
+        rows = self._key_table.places(keys)
+        return np.where(self.is_live[rows], rows, -1) if len(self.removed) else rows
+
+    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the live cases stand among some keys, and their rows."""
+        places, rows = self._key_table.find(keys)
+        if not len(self.removed):
+            return places, rows
+        return places[self.is_live[rows]], rows[self.is_live[rows]]
+
+    @property
+    def _key_table(self) -> KeyTable:
         if "keys" not in self.content_memo:
             self.content_memo["keys"] = KeyTable(self.keys)
-        rows = self.content_memo["keys"].places(keys)
-        return np.where(self.is_live[rows], rows, -1) if len(self.removed) else rows
+        return self.content_memo["keys"]
 
     def label_numbers(self, labels: tuple[str, ...]) -> np.ndarray:
         """The place of each case's label among those, or NO_LABEL."""
@@ -104,19 +115,17 @@ class Segment:
             self.content_memo["bytes", column] = text_buffers(self.table[column])
         return self.content_memo["bytes", column]
 
-    def cells(self, columns: Iterable[str], rows: list[int]) -> list[list[Any]]:
+    def cells(self, columns: tuple[str, ...], rows: list[int]) -> list[list[Any]]:
         """Some cases' values in each of some columns. One that an earlier format lacks is None."""
-        if "arrays" not in self.content_memo:
-            self.content_memo["arrays"] = {
-                name: values.chunk(0) if values.num_chunks == 1 else values
-                for name, values in columns_of(self.table).items()
-                if values.null_count < len(values)
-            }
-        arrays = map(self.content_memo["arrays"].get, columns)
+        if ("cells", columns) not in self.content_memo:
+            own = columns_of(self.table)
+            arrays = [one_array(own[name]) if name in own else pa.nulls(len(self)) for name in columns]
+            self.content_memo["cells", columns] = arrays, list(map(value_reader, arrays))
+        arrays, readers = self.content_memo["cells", columns]
         if len(rows) <= _FEW_ROWS:
-            return [[None if own is None else own[row].as_py() for row in rows] for own in arrays]
+            return [list(map(read, rows)) for read in readers]
         places = pa.array(rows, pa.int64())
-        return [[None] * len(rows) if own is None else as_list(own.take(places)) for own in arrays]
+        return [as_list(own.take(places)) for own in arrays]
 
     def numbers(self, column: str, absent: int) -> np.ndarray:
         """A column of whole numbers that the cases of earlier formats lack."""

@@ -1,21 +1,17 @@
 """Each query's candidate cases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from featsel.base.arrays import NO_KEYS, places_in_runs
-from featsel.base.compiled import Kernel
+from featsel.base.compiled import Kernel, helper
 from featsel.base.key_table import slot_of
 from featsel.search.problems import FIRST, REPORTS, standing_alone
 
-_NO_FACTS, _NO_VALUES = np.zeros(0), np.zeros((0, 0), bool)
-_NO_PROBLEMS = standing_alone(NO_KEYS)
 
-
-@dataclass(frozen=True)
-class Shortlist:
+class Shortlist(NamedTuple):
     """A row for each query and candidate. Shortlists of different segments add up."""
 
     queries: np.ndarray
@@ -25,47 +21,37 @@ class Shortlist:
     first_scores: np.ndarray
     similarities: np.ndarray
     overlaps: np.ndarray  # whether the two have anything in common
-    # The rest are for a decider. Word scores are the first way's, unless a pruned search chose the cases.
-    word_scores: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    problems: np.ndarray = field(default_factory=lambda: _NO_PROBLEMS)  # what the query knows of each case's
-    facts: np.ndarray = field(default_factory=lambda: _NO_FACTS)  # a record of named numbers for each row
-    same_values: np.ndarray = field(default_factory=lambda: _NO_VALUES)  # whether the two agree in each field
-
-    def __post_init__(self) -> None:
-        if not len(self.word_scores):
-            object.__setattr__(self, "word_scores", self.first_scores[:, 0])
+    word_scores: np.ndarray  # the first way's, unless a pruned search chose the cases
+    # The rest are for a decider, and have no rows until they are known.
+    problems: np.ndarray = standing_alone(NO_KEYS)  # what the query knows of each case's
+    facts: np.ndarray = np.zeros(0)  # a record of named numbers for each row
+    same_values: np.ndarray = np.zeros((0, 0), bool)  # whether the two agree in each field
 
     @staticmethod
     def joined(parts: Sequence["Shortlist"]) -> "Shortlist":
-        return Shortlist(*map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
+        return Shortlist(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: np.ndarray) -> "Shortlist":
-        return Shortlist(*[column.take(rows, 0) if len(column) else column for column in self._columns])
-
-    @property
-    def _columns(self) -> list[np.ndarray]:
-        return [
-            self.queries, self.keys, self.labels, self.first_scores, self.similarities, self.overlaps,
-            self.word_scores, self.problems, self.facts, self.same_values,
-        ]  # fmt: skip
+        return Shortlist(*[column.take(rows, 0) if len(column) else column for column in self])
 
     @property
     def problem_numbers(self) -> np.ndarray:
         """A number for each row, which the rows of one query and one problem share."""
-        return self.problems[:, FIRST] + self.queries  # keys are hashes, so no two lie that close
+        return _problem_numbers(self.problems[:, FIRST], self.queries)
 
     def leaders(self) -> np.ndarray:
         """The first row of each query and problem, in order."""
-        return (self._turns() == 0).nonzero()[0]
+        return self._rows_at_turn(0)
 
     def crowded(self, most: int) -> np.ndarray:
         """The queries that have more than so many cases of one problem."""
-        queries = self.queries[self._turns() == most]
-        return np.unique(queries) if len(queries) else queries
+        rows = self._rows_at_turn(most)
+        return np.unique(self.queries[rows]) if len(rows) else rows
 
-    def _turns(self) -> np.ndarray:
-        """For each row, how many of its query and its problem come before it."""
-        return _turns.suiting(3 * len(self.keys))(self.queries.astype(np.int64, copy=False), self.problems)
+    def _rows_at_turn(self, turn: int) -> np.ndarray:
+        """The rows before which come just so many of their query and their problem."""
+        kernel = _rows_at_turn.suiting(3 * len(self.keys))
+        return kernel(self.queries.astype(np.int64, copy=False), self.problems, turn)
 
     def cut(self, size: int, most: int | None = None) -> "Shortlist":
         """Each query's best by each way, among which are at `most` so many of one problem."""
@@ -103,20 +89,27 @@ class Shortlist:
         )
 
 
+@helper
+def _problem_numbers(firsts: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    return firsts + queries  # keys are hashes, so no two lie that close
+
+
 @Kernel
-def _turns(queries: np.ndarray, problems: np.ndarray) -> np.ndarray:
+def _rows_at_turn(queries: np.ndarray, problems: np.ndarray, turn: int) -> np.ndarray:
     size = 1
     while size < 2 * len(queries):
         size *= 2
     slots, numbers = np.zeros(size, np.int32), np.empty(len(queries), np.int64)
-    turns = np.zeros(len(queries), np.int64)
+    turns, rows, count = np.zeros(len(queries), np.int64), np.empty(len(queries), np.int64), 0
     for row in range(len(queries)):
         if problems[row, REPORTS] > 1:
-            numbers[row] = problems[row, FIRST] + queries[row]
+            numbers[row] = _problem_numbers(problems[row, FIRST], queries[row])
             slot = slot_of(numbers[row], slots, numbers)
             turns[row] = turns[slots[slot] - 1] + 1 if slots[slot] else 0
             slots[slot] = row + 1
-    return turns
+        rows[count] = row
+        count += int(turns[row] == turn)
+    return rows[:count]
 
 
 @Kernel

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsel.base.arrays import shell_sort
 from featsel.base.compiled import Kernel, allocating_helper, helper
 from featsel.text.counts import MOST, Counts
 from featsel.text.word_facts import PART, STOP, SYMBOL, WIDTH_SHIFT
@@ -91,20 +92,6 @@ def _open(places: Places, text: int, most: int, opening: np.ndarray, size: int) 
     return size
 
 
-@helper
-def _sort(values: np.ndarray, size: int) -> None:
-    """Shell's sort, which Numba compiles far sooner than its own."""
-    gap = size
-    while gap > 1:
-        gap = max(gap * 5 // 13, 1)
-        for at in range(gap, size):
-            value, place = values[at], at
-            while place >= gap and values[place - gap] > value:
-                values[place] = values[place - gap]
-                place -= gap
-            values[place] = value
-
-
 @allocating_helper
 def _numbered(keys: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct keys, and the number of each key among them. `order` sorts the keys."""
@@ -153,7 +140,7 @@ def _count(
         opening_offsets[report + 1] = _open(places, reports + report, _BODY_CHARACTERS, opening, opened)
         size = _tally(places, report, TITLE, counts, words, seen, 0)
         size = _tally(places, reports + report, BODY, counts, words, seen, size)
-        _sort(seen, size)
+        shell_sort(seen[:size])
         for term in seen[:size]:
             indices[entry], own_words[entry] = term, words[term]
             for field in range(3):

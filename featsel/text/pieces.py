@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featsel.base.arrays import Utf8
+from featsel.base.arrays import Utf8, longest_row
 from featsel.base.compiled import Kernel, helper
 from featsel.text.counts import LOG_COUNTS, MOST
 
@@ -123,14 +123,6 @@ def _table_size(keys: int) -> int:
     while size < 8 * keys:
         size *= 2
     return size
-
-
-@helper
-def longest_row(offsets: np.ndarray, rows: np.ndarray) -> int:
-    longest = 0
-    for row in rows:
-        longest = max(longest, int(offsets[row + 1] - offsets[row]))
-    return longest
 
 
 @Kernel

@@ -154,6 +154,11 @@ class OwnWords:
     codes: np.ndarray  # a place in `words`, or MUTED where the term is only banned or boilerplate
     are_parts: np.ndarray  # for each word, whether it is a scrap of another
 
+    def of_entries(self) -> tuple[list[str], np.ndarray]:
+        """Each entry's word, which is empty if it is MUTED, and whether that is a scrap."""
+        words = [*self.words, ""]
+        return list(map(words.__getitem__, self.codes.tolist())), self.are_parts.take(self.codes, mode="clip")
+
 
 def embedding_bytes(table: pa.Table) -> np.ndarray:
     if EMBEDDING not in table.column_names:

@@ -29,10 +29,10 @@ def test_each_live_case_is_picked_as_often_as_it_is_asked_for(monkeypatch, enoug
     }
     asked, found = rng.choices([*names, "unknown"], k=90), []
     for pick in picked.picks(id_keys(asked), segments):
-        [ids], times = pick.cells(["id"]), pick.numbers((("time", 0),))[:, 0]
+        [ids, openings], times = pick.cells(("id", "opening")), pick.numbers((("time", 0),))[:, 0]
         assert ids == [asked[place] for place in pick.places]
         for row, name in enumerate(ids):
-            assert (terms_of(pick.terms, row), pick.openings[row], times[row]) == stored[name]
+            assert (terms_of(pick.terms, row), openings[row], times[row]) == stored[name]
         found += pick.places.tolist()
     assert len(segments) > 1
     assert sorted(found) == np.flatnonzero(np.isin(asked, names[3:])).tolist()

@@ -17,7 +17,7 @@ def test_the_best_come_first_and_a_tie_goes_to_the_lower_key(layout, k):
     queries = np.arange(30).repeat(sizes)
     queries = rng.permutation(queries) if layout == "shuffled" else queries
     keys, similarities = rng.permutation(len(queries)), rng.integers(0, 4, len(queries)) / 4
-    found = Shortlist(queries, keys, keys, similarities[:, None], similarities, similarities > 0)
+    found = Shortlist(queries, keys, keys, similarities[:, None], similarities, similarities > 0, keys)
     rows = sorted(zip(queries, -similarities, keys, strict=True))
     expected = [row[2] for at, row in enumerate(rows) if sum(r[0] == row[0] for r in rows[:at]) < k]
     assert found.best(k).keys.tolist() == expected
@@ -32,7 +32,7 @@ def test_a_cut_keeps_the_highest_of_each_way(size):
     for way in scores.T:
         rows = sorted(zip(queries, -way, keys, strict=True))
         expected |= {row[2] for at, row in enumerate(rows) if sum(r[0] == row[0] for r in rows[:at]) < size}
-    found = Shortlist(queries, keys, keys, scores, scores[:, 0], scores[:, 0] > 0)
+    found = Shortlist(queries, keys, keys, scores, scores[:, 0], scores[:, 0] > 0, keys)
     assert set(found.cut(size).keys.tolist()) == expected
 
 
@@ -41,7 +41,7 @@ def test_each_problem_has_one_leader_for_each_query_and_may_crowd_it():
     queries, keys = rng.integers(0, 20, 400), rng.integers(-(2**62), 2**62, 400)
     problems, is_linked = standing_alone(keys), rng.random(400) < 0.6
     problems[is_linked, FIRST], problems[is_linked, REPORTS] = rng.choice(keys[:4] + 99, is_linked.sum()), 2
-    found = Shortlist(queries, keys, keys, keys[:, None], keys, is_linked, problems=problems)
+    found = Shortlist(queries, keys, keys, keys[:, None], keys, is_linked, keys, problems=problems)
     pairs = list(zip(queries.tolist(), problems[:, FIRST].tolist(), strict=True))
     assert found.leaders().tolist() == sorted(map(pairs.index, set(pairs)))
     crowded = sorted({pair[0] for pair in pairs if pairs.count(pair) > 5})

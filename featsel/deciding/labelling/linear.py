@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from featsel.base.arrays import best_first
-from featsel.base.compiled import Kernel, frozen, helper
+from featsel.base.compiled import Kernel, allocating_helper, frozen, helper
 from featsel.base.key_table import KeyTable
 from featsel.deciding.labelling.cues import Cues
 from featsel.ranking.svm import train_svm
@@ -57,24 +57,24 @@ class LinearModel:
 
     def scores(self, cues: Cues) -> np.ndarray:
         """Texts × classes."""
-        indptr, columns, values = self._unit_rows(cues)
-        kernel = _products.suiting(len(values) * (3 + len(self.classes)))
-        return kernel(indptr, columns, values, cues.dense, frozen(self.coefficients))
+        kernel = _scores.suiting(len(cues.values) * (8 + len(self.classes)))
+        return kernel(*self._arguments(cues), cues.dense, self._arrays[1])
 
     def _rows(self, cues: Cues) -> sp.csr_matrix:
         import scipy.sparse as sp
 
-        indptr, columns, values = self._unit_rows(cues)
+        indptr, columns, values = _all_unit_rows.suiting(5 * len(cues.values))(*self._arguments(cues))
         known = sp.csr_matrix((values, columns, indptr), (len(cues.dense), len(self.keys)))
         rest = np.column_stack([np.full(len(cues.dense), _BIAS), cues.dense])
         return sp.hstack([known, sp.csr_matrix(rest)], format="csr", dtype=np.float32)
 
-    def _unit_rows(self, cues: Cues) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Where each text's entries start, their columns and their values."""
-        columns = self._table.places(cues.keys)
-        return _unit_rows.suiting(5 * len(cues.values))(
-            cues.indptr, cues.indices, cues.values, columns, frozen(self.weights)
-        )
+    def _arguments(self, cues: Cues) -> tuple[np.ndarray, ...]:
+        """Those of `_unit_rows`."""
+        return cues.indptr, cues.indices, cues.values, self._table.places(cues.keys), self._arrays[0]
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return frozen(self.weights), frozen(self.coefficients)
 
     @cached_property
     def _table(self) -> KeyTable:
@@ -84,11 +84,14 @@ class LinearModel:
         return LinearModel, (self.classes, self.keys, self.weights, self.coefficients)
 
 
-@Kernel
+@allocating_helper
 def _unit_rows(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, key_columns: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An unknown cue, whose column is -1, counts in the length alone."""
+    """Where each text's entries start, their columns and their values.
+
+    An unknown cue, whose column is -1, counts in the length alone.
+    """
     starts, size = np.zeros(len(indptr), np.int64), 0
     columns, units = np.empty(len(indices), np.int32), np.empty(len(indices), np.float32)
     for text in range(len(indptr) - 1):
@@ -104,10 +107,15 @@ def _unit_rows(
     return starts, columns[:size], units[:size]
 
 
+_all_unit_rows = Kernel(_unit_rows)
+
+
 @Kernel
-def _products(
-    indptr: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray, coefficients: np.ndarray
-) -> np.ndarray:
+def _scores(
+    cue_indptr: np.ndarray, indices: np.ndarray, cue_values: np.ndarray, key_columns: np.ndarray,
+    weights: np.ndarray, dense: np.ndarray, coefficients: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    indptr, columns, values = _unit_rows(cue_indptr, indices, cue_values, key_columns, weights)
     scores, bias = np.zeros((len(dense), coefficients.shape[1])), len(coefficients) - dense.shape[1] - 1
     for text in range(len(dense)):
         sums = scores[text]

@@ -1,7 +1,8 @@
 """The candidates of each query, one for each known problem, with the evidence as it stood when it came."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +28,16 @@ from featsel.text.texts import IS_ANONYMOUS, Texts
 NOT_YET = -1
 
 
-@dataclass(frozen=True)
-class Candidates:
-    """Query by query, the closest first."""
+class Candidates(NamedTuple):
+    """Of the near cases, the best of each problem. They come query by query, the closest first."""
 
-    cases: Shortlist
-    evidence: Evidence
+    near: Shortlist
+    rows: np.ndarray
+    evidence: Evidence  # of those rows
+
+    @property
+    def cases(self) -> Shortlist:
+        return self.near.take(self.rows)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class PairFeatures:
             if len(carried.distinct):
                 are_distinct = carried.are_distinct(texts.keys[found.queries], found.keys)
                 known[:, IS_DISTINCT] |= are_distinct & ~texts.flags(IS_ANONYMOUS)[found.queries]
-        return replace(found, problems=known)
+        return found._replace(problems=known)
 
     def observe(
         self, texts: Texts, found: Shortlist, filtered: Sequence[SegmentFilter]
@@ -81,15 +86,15 @@ class PairFeatures:
                 )
             if self.in_order:
                 similarities[picked.places[_are_later(texts, queries[picked.places], picked)]] = NOT_YET
-        observed = replace(found, similarities=similarities, facts=facts, same_values=same_values)
+        observed = found._replace(similarities=similarities, facts=facts, same_values=same_values)
         return observed, tallies(filtered, texts, self.fields, self.moments(texts), self.now)
 
     def candidates(self, prepared: Prepared, near: Shortlist, sums: np.ndarray) -> Candidates:
-        """Of the near cases, which come query by query and best first, the best of each problem."""
+        """The near cases come query by query, and best first."""
         evidence, leaders = Evidence.of(prepared, near, sums, self.now), near.leaders()
-        if len(leaders) == len(near.keys):
-            return Candidates(near, evidence)
-        return Candidates(near.take(leaders), evidence.take(leaders))
+        return Candidates(
+            near, leaders, evidence if len(leaders) == len(near.keys) else evidence.take(leaders)
+        )
 
 
 def carried_by(segments: Sequence[Segment]) -> list[Carried]:

@@ -2,22 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from featsel.base.arrays import PLACES, rounded
-from featsel.base.compiled import Kernel
+from featsel.base.compiled import Kernel, helper
 from featsel.deciding.repeats.evidence import times
-from featsel.deciding.repeats.evidence.table import CHOICE, Evidence
+from featsel.deciding.repeats.evidence.table import CHOICE, Evidence, numbers_of
 from featsel.deciding.repeats.reader import Reader, in_falling_order
-from featsel.deciding.repeats.weights import Weights
+from featsel.deciding.repeats.weights import Weights, log_odds
 
 # A few typed words came at no time.
 _OF_ARRIVALS = (*times.COLUMNS, "days since")
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     """The candidates in the order in which to show them, and what is thought of each."""
 
     order: np.ndarray
@@ -52,26 +52,39 @@ class Decider:
             order = np.lexsort((-chances, queries))  # it is stable, so a tie goes to the closer case
             return Judgement(order, chances[order], chances[order])
         same, useful = self.reader.probabilities(evidence, are_lookups)
-        order, same, useful = in_falling_order(queries, chances * ~are_lookups, same, useful)
-        return Judgement(order, same, useful)
+        return Judgement(*in_falling_order(queries, chances * ~are_lookups, same, useful))
 
     def choose(self, queries: np.ndarray, evidence: Evidence) -> np.ndarray:
         """The first stage: the chance that the team would link each pair. It also fills in CHOICE."""
-        log_odds = self.plain.log_odds(evidence)
-        if self.with_fields:
-            has_fields = ~np.isnan(evidence.of_fields).all(axis=1)
-            log_odds = np.where(has_fields, self.with_fields.log_odds(evidence), log_odds)
-        kernel = _softmax.suiting(20 * len(queries))
-        return kernel(queries.astype(np.int64, copy=False), log_odds, evidence.records)
+        plain, fielded = self.plain, self.with_fields or self.plain
+        return _choose.suiting(100 * len(queries))(
+            queries.astype(np.int64, copy=False), *evidence, plain.terms, float(plain.bias), fielded.terms,
+            float(fielded.bias),
+        )  # fmt: skip
+
+
+@helper
+def _knows_any(values: np.ndarray) -> bool:
+    count = 0
+    for value in values:
+        count += int(not math.isnan(value))
+    return count > 0
 
 
 @Kernel
-def _softmax(queries: np.ndarray, log_odds: np.ndarray, records: np.ndarray) -> np.ndarray:
-    """Over each query's candidates and "new", whose odds are 1. The queries ascend."""
+def _choose(
+    queries: np.ndarray, records: np.ndarray, of_fields: np.ndarray, plain: np.ndarray, plain_bias: float,
+    fielded: np.ndarray, fielded_bias: float,
+) -> np.ndarray:  # fmt: skip
+    """A softmax over each query's candidates and "new", whose odds are 1. The queries ascend."""
+    numbers = numbers_of(records)
     odds, chances = np.empty(len(queries)), np.empty(len(queries))
     totals = np.zeros(queries[-1] + 1 if len(queries) else 0)
     for at, query in enumerate(queries):
-        odds[at] = math.exp(log_odds[at])
+        if _knows_any(of_fields[at]):
+            odds[at] = math.exp(log_odds(fielded, fielded_bias, numbers[at], of_fields[at]))
+        else:
+            odds[at] = math.exp(log_odds(plain, plain_bias, numbers[at], of_fields[at]))
         totals[query] += odds[at]
     for at, query in enumerate(queries):
         chances[at] = rounded(odds[at] / (1 + totals[query]), PLACES)

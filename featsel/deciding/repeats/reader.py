@@ -10,8 +10,8 @@ import numpy as np
 
 from featsel.base.arrays import PLACES, rounded
 from featsel.base.compiled import Kernel, helper
-from featsel.deciding.repeats.evidence.table import Evidence
-from featsel.deciding.repeats.weights import Weights
+from featsel.deciding.repeats.evidence.table import Evidence, numbers_of
+from featsel.deciding.repeats.weights import Weights, log_odds
 
 SAME_FROM = 0.5
 # The grades hold few copies. A copy has nearly all of a ticket's own words, and at least three.
@@ -34,8 +34,8 @@ class Reader:
 
     def probabilities(self, evidence: Evidence, are_lookups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each pair, that it is the same problem, and useful. The first stage must have run."""
-        log_odds = self.same.log_odds(evidence), self.useful.log_odds(evidence)
-        return _probabilities.suiting(50 * len(are_lookups))(evidence.records, are_lookups, *log_odds)
+        weights = self.same.terms, float(self.same.bias), self.useful.terms, float(self.useful.bias)
+        return _probabilities.suiting(200 * len(are_lookups))(*evidence, are_lookups, *weights)
 
 
 def variant_name(has_links: bool, embeds: bool) -> str:
@@ -45,27 +45,29 @@ def variant_name(has_links: bool, embeds: bool) -> str:
 def in_falling_order(
     queries: np.ndarray, chances: np.ndarray, same: np.ndarray, useful: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The order of the rows, and in that order probabilities that fall with the rank.
+    """The order of the rows, and in that order probabilities that fall with the rank. The queries ascend.
 
     The second stage learnt from first hits alone, and ranks worse than the first. So only the rows that it
     calls the same go ahead. A later row is held down to the lowest probability above it.
     """
-    order = np.lexsort((-chances, -same * (same >= SAME_FROM), queries))
-    return order, _never_rising.suiting(3 * len(order))(queries, same, order), useful[order]
+    return _in_falling_order.suiting(20 * len(queries))(
+        queries.astype(np.int64, copy=False), chances, same, useful
+    )
 
 
 @Kernel
 def _probabilities(
-    evidence: np.ndarray, are_lookups: np.ndarray, same_log_odds: np.ndarray, useful_log_odds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    same, useful = np.empty(len(evidence)), np.empty(len(evidence))
+    evidence: np.ndarray, of_fields: np.ndarray, are_lookups: np.ndarray, same_terms: np.ndarray,
+    same_bias: float, useful_terms: np.ndarray, useful_bias: float,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    same, useful, numbers = np.empty(len(evidence)), np.empty(len(evidence)), numbers_of(evidence)
     for at, pair in enumerate(evidence):
-        same[at] = _logistic(same_log_odds[at])
+        same[at] = _logistic(log_odds(same_terms, same_bias, numbers[at], of_fields[at]))
         if _is_copy(pair) or (are_lookups[at] and _has_one_title(pair)):
             same[at] = max(same[at], _COPY_PROBABILITY)
         if _is_an_outage(pair):
             same[at] = max(same[at], _WAVE_PROBABILITY)
-        useful[at] = max(same[at], _logistic(useful_log_odds[at]))
+        useful[at] = max(same[at], _logistic(log_odds(useful_terms, useful_bias, numbers[at], of_fields[at])))
         if pair["told apart"] > 0 and pair["titles"] >= _SIBLING_COSINE:
             same[at] = min(same[at], _SIBLING_PROBABILITY)
     return same, useful
@@ -101,14 +103,31 @@ def _has_one_title(pair: np.void) -> bool:
 
 
 @helper
-def _logistic(log_odds: float) -> float:
-    return rounded(1 / (1 + math.exp(-log_odds)), PLACES)
+def _logistic(value: float) -> float:
+    return rounded(1 / (1 + math.exp(-value)), PLACES)
+
+
+@helper
+def _claim(chances: np.ndarray, same: np.ndarray, row: int) -> tuple[float, float]:
+    """A row goes ahead of those whose claim is lower."""
+    return same[row] if same[row] >= SAME_FROM else 0.0, chances[row]
 
 
 @Kernel
-def _never_rising(queries: np.ndarray, values: np.ndarray, order: np.ndarray) -> np.ndarray:
-    held = np.empty(len(order))
-    for at, row in enumerate(order):
-        is_first = at == 0 or queries[order[at - 1]] != queries[row]
-        held[at] = values[row] if is_first else min(values[row], held[at - 1])
-    return held
+def _in_falling_order(
+    queries: np.ndarray, chances: np.ndarray, same: np.ndarray, useful: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An insertion sort within each query, whose rows are side by side and nearly in order."""
+    order = np.empty(len(queries), np.int64)
+    for row, query in enumerate(queries):
+        place, claim = row, _claim(chances, same, row)
+        while place and queries[place - 1] == query and _claim(chances, same, order[place - 1]) < claim:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = row
+    falling, useful_in_order = np.empty(len(order)), np.empty(len(order))
+    for at in range(len(order)):
+        is_first = at == 0 or queries[at - 1] != queries[at]
+        falling[at] = same[order[at]] if is_first else min(same[order[at]], falling[at - 1])
+        useful_in_order[at] = useful[order[at]]
+    return order, falling, useful_in_order

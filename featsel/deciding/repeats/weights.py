@@ -9,8 +9,10 @@ from importlib import resources
 
 import numpy as np
 
-from featsel.base.compiled import Kernel
-from featsel.deciding.repeats.evidence.table import Evidence, places_of
+from featsel.base.compiled import helper
+from featsel.deciding.repeats.evidence.table import places_of
+
+_TERM = np.dtype([("column", np.int64), ("centre", float), ("slope", float)])
 
 
 @dataclass(frozen=True)
@@ -49,18 +51,13 @@ class Weights:
         scores[np.isnan(scores)] = 0
         return scores
 
-    def log_odds(self, evidence: Evidence) -> np.ndarray:
-        matrix = evidence.matrix()
-        return _log_odds.suiting(2 * matrix.size)(matrix, *self._arrays, float(self.bias))
-
     @cached_property
-    def _arrays(self) -> list[np.ndarray]:
-        """As the kernel takes them, whether they were shipped, learnt or stored."""
-        return [
-            places_of(self.names),
-            np.array(self.centres, float),
-            np.array(self.values / self.scales, float),
-        ]
+    def terms(self) -> np.ndarray:
+        """As `log_odds` takes them, whether they were shipped, learnt or stored."""
+        terms = np.empty(len(self.names), _TERM)
+        terms["column"] = places_of(self.names)
+        terms["centre"], terms["slope"] = self.centres, self.values / self.scales
+        return terms
 
 
 def spread_of(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,19 +66,15 @@ def spread_of(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return known.mean(axis=0).filled(0), np.maximum(known.std(axis=0).filled(1), 0.02)
 
 
-@Kernel
-def _log_odds(
-    matrix: np.ndarray, columns: np.ndarray, centres: np.ndarray, slopes: np.ndarray, bias: float
-) -> np.ndarray:
-    """A matrix product would add in an order that depends on the number of pairs."""
-    sums = np.empty(len(matrix))
-    for pair in range(len(sums)):
-        total = bias
-        for at, column in enumerate(columns):
-            value = matrix[pair, np.uint64(column)]
-            total += 0.0 if math.isnan(value) else (value - centres[at]) * slopes[at]
-        sums[pair] = min(max(total, -50.0), 50.0)
-    return sums
+@helper
+def log_odds(terms: np.ndarray, bias: float, numbers: np.ndarray, of_fields: np.ndarray) -> float:
+    """Of one pair's evidence. A matrix product would add in an order that depends on the number of pairs."""
+    total = bias
+    for term in terms:
+        column = term["column"]
+        value = numbers[np.uint64(column)] if column < len(numbers) else of_fields[column - len(numbers)]
+        total += 0.0 if math.isnan(value) else (value - term["centre"]) * term["slope"]
+    return min(max(total, -50.0), 50.0)
 
 
 @cache

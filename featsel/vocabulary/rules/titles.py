@@ -48,13 +48,13 @@ class TitleRules:
         distinct, rules = self._numbered
         return _imply.suiting(20 * len(vectors[1]))(*vectors, *rules, distinct, most, lengths)
 
-    def chief_cause(self, vectors: Vectors, text: int, head: int) -> int:
-        """The term of one text that does most to imply a head."""
-        terms, values = (own[vectors[0][text] : vectors[0][text + 1]] for own in vectors[1:])
+    def chief_cause(self, vectors: Vectors, head: int) -> int | None:
+        """The term of a single text that does most to imply a head, if any does."""
+        _, terms, values = vectors
         sizes = np.where(terms >= 0, self.starts[terms + 1] - self.starts[terms], 0)
         rules = spans(self.starts[terms], sizes)
         gains = values.repeat(sizes) * self.strengths[rules] * (self.heads[rules] == head)
-        return int(terms.repeat(sizes)[gains.argmax()])
+        return int(terms.repeat(sizes)[gains.argmax()]) if gains.any() else None
 
     @cached_property
     def _numbered(self) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -1,12 +1,13 @@
 """All the evidence about some pairs of a query and a case."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from featsel.base.compiled import Kernel, frozen
+from featsel.base.compiled import Kernel, allocating_helper, frozen
 from featsel.deciding.repeats.evidence import (
     facts,
     fields,
@@ -29,6 +30,7 @@ _KINDS = (facts, likeness, times, views, meaning, reports, reporter, waves)
 EVIDENCE: dict[str, str] = {name: said for kind in _KINDS for name, said in kind.COLUMNS.items()}
 CHOICE = "choice"  # the first stage's log odds, which the second reads
 _NAMES = (*EVIDENCE, CHOICE)
+_PLAIN_FACTS = len(facts.COLUMNS)
 _RECORD = np.dtype([(name, float) for name in _NAMES])
 
 
@@ -43,9 +45,7 @@ class Evidence(NamedTuple):
         """The pairs come query by query, and best first. `now` is the time of a query that has none."""
         texts, vectors, count = asked.texts, asked.vectors, len(near.keys)
         factors = vectors.factors(near.queries, _case_times(near)) if vectors.is_timed else np.ones(count)
-        records = np.zeros(count, _RECORD)
-        # Both kinds of record start with the facts that are evidence as they stand.
-        _numbers(records)[:, : len(facts.COLUMNS)] = _numbers(near.facts)[:, : len(facts.COLUMNS)]
+        records = np.empty(count, _RECORD)
         _fill.suiting(200 * count)(
             near.queries.astype(np.int64, copy=False), near.facts, near.problems, near.similarities,
             near.word_scores, factors, vectors.times, now, frozen(texts.hashes("reporter")), tallies, records,
@@ -58,28 +58,25 @@ class Evidence(NamedTuple):
     def take(self, rows: np.ndarray) -> "Evidence":
         return Evidence(self.records.take(rows), self.of_fields.take(rows, 0))
 
-    def matrix(self) -> np.ndarray:
-        """All the columns side by side, where `places_of` says."""
-        numbers = _numbers(self.records)
-        return np.hstack([numbers, self.of_fields]) if self.of_fields.shape[1] else numbers
-
     def columns(self, names: Sequence[str]) -> np.ndarray:
-        return self.matrix().take(places_of(tuple(names)), 1)
+        return np.hstack([numbers_of(self.records), self.of_fields]).take(places_of(tuple(names)), 1)
 
     def forget(self, names: tuple[str, ...], rows: np.ndarray) -> None:
         """Makes some of EVIDENCE unknown in some rows."""
-        _numbers(self.records)[rows[:, None], places_of(names)] = np.nan
+        numbers_of(self.records)[rows[:, None], places_of(names)] = np.nan
 
 
 @cache
 def places_of(names: tuple[str, ...]) -> np.ndarray:
+    """Where some evidence stands among the records' numbers, which the fields' columns follow."""
     known = (*_NAMES, *fields.names(len(names)))
     return np.array([known.index(name) for name in names], np.int64)
 
 
-def _numbers(records: np.ndarray) -> np.ndarray:
+@allocating_helper
+def numbers_of(records: np.ndarray) -> np.ndarray:
     """The same memory as a matrix."""
-    return records.view(float).reshape(-1, records.itemsize // 8)
+    return records.view(np.float64).reshape(len(records), records.itemsize // 8)
 
 
 def _case_times(near: Shortlist) -> np.ndarray:
@@ -93,8 +90,12 @@ def _fill(
     records: np.ndarray,
 ) -> None:  # fmt: skip
     alike, by_words, apart = np.empty(len(queries)), np.empty(len(queries)), np.empty(len(queries))
-    start = 0
+    # Both kinds of record start with the facts that are evidence as they stand.
+    numbers, known_numbers, start = numbers_of(records), numbers_of(known), 0
     for at, query in enumerate(queries):
+        for column in range(_PLAIN_FACTS):
+            numbers[at, column] = known_numbers[at, column]
+        records[at][CHOICE] = math.nan
         is_dated = query_times[query] != NO_TIME
         asked = seconds_or_nan(query_times[query] if is_dated else now)
         alike[at], by_words[at] = similarities[at] / age_factors[at], words[at] / UNIT**2 / age_factors[at]
