@@ -65,8 +65,8 @@ class Utf8(NamedTuple):
         starts = range(0, max(len(self.offsets) - 1, 1), size)
         return [Utf8(self.data, self.offsets[start : start + size + 1]) for start in starts]
 
-    def texts_at(self, rows: Iterable[int]) -> list[str]:
-        return [self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode() for row in rows]
+    def text_at(self, row: int) -> str:
+        return str(self.data.data[self.offsets.item(row) : self.offsets.item(row + 1)], "utf-8")
 
 
 def text_buffers(texts: pa.Array | pa.ChunkedArray) -> Utf8:

@@ -1,6 +1,7 @@
 """Each query's labels: from the heads, from the labeller, or by the vote of its nearest cases."""
 
-from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,7 @@ from featsel.search.shortlist import Shortlist
 from featsel.text.texts import Texts
 
 
-@dataclass(frozen=True)
-class LabelScores:
+class LabelScores(NamedTuple):
     """All that some queries' labels rest on, but for their neighbours."""
 
     linear: np.ndarray  # the scores of the labeller's linear model
@@ -28,10 +28,13 @@ class LabelScores:
         linear = model.labeller.scores(texts) if model.labeller else np.zeros((len(texts), 0))
         if not model.heads:
             return LabelScores(linear)
-        cues, has_terms = Cues.for_heads(texts), texts.terms.indptr[1:] > texts.terms.indptr[:-1]
-        ranked = []
+        cues, ranked = Cues.for_heads(texts), []
+        spans = pairwise(texts.terms.indptr.tolist())
+        without_terms = [text for text, (start, stop) in enumerate(spans) if start == stop]
         for head in model.heads:
-            probabilities = head.probabilities(cues) * has_terms[:, None]
+            probabilities = head.probabilities(cues)
+            if without_terms:
+                probabilities[without_terms] = 0
             if ERASED in head.values:
                 probabilities *= np.array(head.values) != ERASED
             ranked.append(Ranked.of(head.column, head.is_set, head.values, probabilities, top))
@@ -68,7 +71,7 @@ def labels_for(
     head, first = model.heads[0], scores.heads[0]
     is_new = np.array([bool(value) and head.lacks(value) for value in values[:, 0]], bool)
     if is_new.any():
-        first = replace(first, values=first.values.copy(), probabilities=first.probabilities.copy())
+        first = first._replace(values=first.values.copy(), probabilities=first.probabilities.copy())
         chances = by_cases.probabilities[is_new, :1]
         others = np.minimum(first.probabilities[is_new, :-1] * (1 - chances), chances)
         first.values[is_new] = np.column_stack([values[is_new, 0], first.values[is_new, :-1]])

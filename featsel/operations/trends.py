@@ -377,7 +377,7 @@ def _spellings(model: Model, examples: list[list[dict[str, Any]]]) -> dict[int, 
     )
     assert texts.spelt
     codes, words = texts.spelt.codes, texts.spelt.words
-    is_shown = np.r_[~texts.spelt.are_parts & ~is_noise(pa.array(words, pa.string())), False][codes]
+    is_shown = np.r_[(texts.spelt.flags & PART == 0) & ~is_noise(pa.array(words, pa.string())), False][codes]
     keys = texts.terms.keys[texts.terms.indices[is_shown]]
     return {
         key: words[code]

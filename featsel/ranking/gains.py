@@ -8,7 +8,7 @@ import numpy as np
 from featsel.base.arrays import longest_row, shell_sort
 from featsel.base.compiled import Kernel
 from featsel.base.key_table import place_of
-from featsel.search.index import Postings, stored_postings, weight_in
+from featsel.search.index import Postings, postings_at_hand, weight_in
 from featsel.search.postings import Weighted, term_table
 from featsel.search.segment import Segment
 from featsel.text.counting import BODY, MUTED, TITLE
@@ -35,7 +35,7 @@ def gains_of(
     steps = 20 * len(rows) * len(words) // len(asked)
     table, sizes = _gains.suiting(steps)(
         asked.keys, asked.indptr, asked.indices, asked.weights, words, queries,
-        *term_table(segment).layout(0), *stored_postings(segment), *segment.content.terms.arrays, rows,
+        *term_table(segment).layout(0), *postings_at_hand(segment), *segment.content.terms.arrays, rows,
     )  # fmt: skip
     (entries, amounts), stop = table.tolist(), 0
     for own, implied, unnamed in sizes.tolist():

@@ -45,6 +45,14 @@ class _Pair(NamedTuple):
         return self.segment.content.terms.take(np.array([self.row]))
 
 
+class _Opening(NamedTuple):
+    """Of a query, in plain form."""
+
+    words: list[str]
+    of_entries: list[str]  # the word for each of the query's entries
+    first_entry: int
+
+
 class WordReasons:
     """`cause_of` gives the word of a case that does most to imply the term with a key."""
 
@@ -55,8 +63,8 @@ class WordReasons:
         assert queries.spelt is not None
         self._queries, self._vectors, self._cause_of = queries, vectors, cause_of
         self._rules, self._vocabulary, self._spelt = rules, vocabulary, queries.spelt
-        self._words, self._are_parts = queries.spelt.of_entries()
-        self._openings: dict[int, list[tuple[str, int | None]]] = {}
+        self._words = queries.spelt.of_entries()
+        self._openings: dict[int, _Opening] = {}
 
     def explain(self, queries: np.ndarray, segment: Segment, rows: np.ndarray) -> list[list[Reason]]:
         """For pairs of a query and a row."""
@@ -98,7 +106,7 @@ class WordReasons:
         for word, amount, entry in zip(strong, amounts, entries, strict=False):
             if amount < least or len(named) == _FEW_NAMED:
                 break
-            if spaced.count(word) == 1 or not _is_scrap(word, self._are_parts[entry], strong):
+            if spaced.count(word) == 1 or not _is_scrap(word, self._spelt.is_part(entry), strong):
                 named.append(word)
         words = tuple(named or strong[:_FEW_NAMED])
         return Reason(SHARED, words, words)
@@ -144,13 +152,15 @@ class WordReasons:
 
     def _close(self, pair: _Pair, close: list[list[int]], shared: list[int]) -> Reason | None:
         """Of the words that the case lacks. `close` are the numbers of words in the two openings."""
-        ours, (entries, _, own, implied) = self._opening(pair.query), pair.gains
-        found = {}
+        (entries, _, own, implied), found = pair.gains, {}
+        ours, plain_words, start = self._openings.get(pair.query) or self._opening(pair.query)
         for word, other in close:
-            plain, entry = ours[word]
-            if entry is None or (entry in entries and entry not in entries[own : own + implied]):
+            if (plain := ours[word]) not in plain_words:
                 continue
-            theirs = pair.segment.bytes_of("opening").texts_at([pair.row])[0].split(" ")[other]
+            entry = start + plain_words.index(plain)
+            if entry in entries and entry not in entries[own : own + implied]:
+                continue
+            theirs = pair.segment.bytes_of("opening").text_at(pair.row).split(" ")[other]
             # An identifier is close to its own parts, and those are named already.
             parts = map(self._words.__getitem__, shared)
             if not any(part in plain and part in theirs for part in parts) and not self._is_banned(theirs):
@@ -159,15 +169,11 @@ class WordReasons:
                 break
         return Reason(SPELLING, tuple(found), tuple(found.values())) if found else None
 
-    def _opening(self, query: int) -> list[tuple[str, int | None]]:
-        """The words of a query's opening in plain form, each with the entry that it names, if any."""
-        if query not in self._openings:
-            start, stop = self._vectors.indptr[query : query + 2].tolist()
-            words = self._words[start:stop]
-            words = words if "".join(words).isascii() else list(map(without_accents, words))
-            entries = dict(zip(words, range(start, stop), strict=True))
-            opening = self._queries.openings.texts_at([query])[0].split(" ")
-            self._openings[query] = list(zip(opening, map(entries.get, opening), strict=True))
+    def _opening(self, query: int) -> _Opening:
+        start, stop = self._vectors.indptr[query : query + 2].tolist()
+        words = self._words[start:stop]
+        words = words if "".join(words).isascii() else list(map(without_accents, words))
+        self._openings[query] = _Opening(self._queries.openings.text_at(query).split(" "), words, start)
         return self._openings[query]
 
     def _topic(self, pair: _Pair) -> Reason | None:

@@ -97,6 +97,11 @@ def quick_postings(segment: Segment) -> Postings:
     return segment.content_memo["postings"]
 
 
+def postings_at_hand(segment: Segment) -> Postings:
+    """The quick ones if they are laid out, and else the stored ones."""
+    return segment.content_memo.get("postings") or stored_postings(segment)
+
+
 def _with_columns(postings: Postings) -> Postings:
     sizes, cases = np.diff(postings.starts.astype(np.int64)), len(postings.scales)
     common = np.flatnonzero(sizes >= max(int(_COMMON_SHARE * cases), 16))

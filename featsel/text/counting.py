@@ -48,14 +48,19 @@ def count_terms(
     return Tally(Counts(*found[:4]), *found[4:])
 
 
+def count_every_word(offsets: np.ndarray, codes: np.ndarray, keys: np.ndarray) -> Counts:
+    """Of all the texts' first fields and then all their second, in which no word is marked or left out."""
+    marks, flags = np.zeros(len(codes), np.uint8), np.zeros(len(keys), np.int64)
+    return count_terms(offsets, codes, marks, keys, flags, len(offsets) // 2).terms
+
+
 def counts_of(keys: np.ndarray, *fields: tuple[np.ndarray, np.ndarray]) -> Counts:
     """Of one field or two. Each is (offsets, codes): text i has keys[codes[offsets[i]:offsets[i + 1]]]."""
     (first_offsets, first_codes), *others = fields
     second_offsets, second_codes = others[0] if others else (0 * first_offsets, first_codes[:0])
     offsets = np.concatenate([first_offsets[:-1], second_offsets + len(first_codes)], dtype=np.int64)
     codes = np.concatenate([first_codes, second_codes], dtype=np.int32, casting="unsafe")
-    marks, flags = np.zeros(len(codes), np.uint8), np.zeros(len(keys), np.int64)
-    terms = count_terms(offsets, codes, marks, keys.copy(), flags, len(first_offsets) - 1).terms
+    terms = count_every_word(offsets, codes, keys.copy())
     return Counts(terms.keys, terms.indptr, terms.indices, terms.values[:, : len(fields)].copy())
 
 

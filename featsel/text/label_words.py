@@ -4,7 +4,7 @@ import numpy as np
 
 from featsel.base.arrays import row_sums
 from featsel.base.compiled import Kernel
-from featsel.text.counting import IS_BOILERPLATE, count_terms
+from featsel.text.counting import IS_BOILERPLATE, count_every_word
 from featsel.text.counts import Counts
 from featsel.text.word_facts import STOP, SYMBOL
 
@@ -27,9 +27,7 @@ def label_words(
 ) -> Counts:
     """`keys` and `flags` are the words'. Of bodies that lack their quotes, only the symbols are read."""
     kernel = _asides_and_phrases.suiting(3 * len(bodies[1]) + 10 * len(openings[1]))
-    offsets, codes, keys = kernel(*bodies, *openings, keys, flags, has_quotes, reads_stop_words)
-    marks, flags = np.zeros(len(codes), np.uint8), np.zeros(len(keys), np.int64)
-    return count_terms(offsets, codes, marks, keys, flags, len(offsets) // 2).terms
+    return count_every_word(*kernel(*bodies, *openings, keys, flags, has_quotes, reads_stop_words))
 
 
 def have_phrases(cues: Counts) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Counting the terms of titles and bodies, in each tokeniser's way."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +31,7 @@ from featsel.text.phrases import keys_of, listed_words
 from featsel.text.terms import SYNONYM_MARK, TextRules, has_mark, stop_mask, unaccented
 from featsel.text.texts import OwnWords
 from featsel.text.tokens import tokens_of
-from featsel.text.word_facts import PART, STOP, SYMBOL
+from featsel.text.word_facts import STOP, SYMBOL
 from featsel.text.words import SYMBOLS, Words, split_words
 
 # Up to tokeniser 2, a text's opening is so many characters of its title and its body, or words of a list.
@@ -38,8 +39,7 @@ _OPENING_TITLE, _OPENING_BODY, _OPENING_WORDS = 300, 200, 30
 _UNSPELT = pa.nulls(0, pa.string())  # the dictionary of words of which only the codes matter
 
 
-@dataclass(frozen=True)
-class Counted:
+class Counted(NamedTuple):
     """What a tokeniser found in some reports. The functions cost time, so they run only if wanted."""
 
     terms: Counts
@@ -82,9 +82,10 @@ def by_tokeniser_3(
     terms, own_words, opening_places, opening_offsets = count_terms(offsets, codes, marks, keys, flags, count)
 
     def openings(are_sorted: bool) -> Utf8:
-        opening = Words(_UNSPELT, codes[opening_places], opening_offsets)
-        opening = _by_keys(opening, keys) if are_sorted else opening
-        return tokens.plain_texts(opening.codes, opening.offsets)
+        opening = codes.take(opening_places)
+        if are_sorted:
+            opening = _by_keys(Words(_UNSPELT, opening, opening_offsets), keys).codes
+        return tokens.plain_texts(opening, opening_offsets)
 
     def cues() -> Counts:
         opening = openings_with_forms((offsets, codes), marks, (opening_offsets, opening_places), reads_forms)
@@ -96,7 +97,7 @@ def by_tokeniser_3(
         return _spellings(pa.concat_arrays([tokens.dictionary, pa.array(meanings, pa.string())]), keys, uses)
 
     def spelt() -> OwnWords:
-        return OwnWords(tokens.words + meanings, own_words, flags & PART > 0)
+        return OwnWords(tokens.words + meanings, own_words, flags)
 
     return Counted(terms, openings, matched, cues, spellings, spelt)
 
@@ -178,5 +179,5 @@ def _own_words(words: Words, keys: np.ndarray, terms: Counts) -> OwnWords:
     distinct, first = np.unique(cells, return_index=True)
     found = positions_in(distinct, owners_of(terms.indptr) * width + terms.indices)
     return OwnWords(
-        words.dictionary.to_pylist(), np.r_[words.codes[first], MUTED][found], np.zeros(len(keys), bool)
+        words.dictionary.to_pylist(), np.r_[words.codes[first], MUTED][found], np.zeros(len(keys), np.int64)
     )

@@ -1,8 +1,9 @@
 """Documents as ranking and labelling read them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from featsel.base.arrays import (
 )
 from featsel.base.columns import Columns, as_arrow, columns_of, table_of
 from featsel.text.counts import Counts
+from featsel.text.word_facts import PART
 
 EMBEDDING = "embedding"
 # Columns that some queries have: whether the id is only a place in a list, and whether it is a lookup.
@@ -35,6 +37,11 @@ class Texts:
     spelt: "OwnWords | None" = None
     matched: frozenset[tuple[bool, int]] = frozenset()  # the lines of the team's lists that occur
 
+    columns: Columns = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", columns_of(self.source))
+
     def __reduce__(self) -> tuple:
         return Texts, (self.table, self.terms, self.cues, self.spellings, self.spelt, self.matched)
 
@@ -44,10 +51,6 @@ class Texts:
     @cached_property
     def table(self) -> pa.Table:
         return table_of(self.source)
-
-    @cached_property
-    def columns(self) -> Columns:
-        return columns_of(self.source)
 
     @property
     def keys(self) -> np.ndarray:
@@ -61,8 +64,9 @@ class Texts:
     @property
     def embeddings(self) -> np.ndarray:
         """The same as unit rows."""
-        rows = self.embedding_bytes.astype(np.float32)
-        return unit_rows(rows) if rows.shape[1] else rows
+        if EMBEDDING not in self.columns:
+            return np.empty((len(self), 0), np.float32)
+        return unit_rows(self.embedding_bytes.astype(np.float32))
 
     @property
     def openings(self) -> Utf8:
@@ -124,7 +128,7 @@ class Texts:
             spelt = OwnWords(
                 [word for own in words for word in own.words],
                 codes[spans(starts[order], np.diff(starts)[order])],
-                np.concatenate([own.are_parts for own in words]),
+                np.concatenate([own.flags for own in words]),
             )
         matched = frozenset[tuple[bool, int]]().union(*(part.matched for part in parts))
         return replace(
@@ -146,18 +150,19 @@ class Texts:
         )
 
 
-@dataclass(frozen=True)
-class OwnWords:
+class OwnWords(NamedTuple):
     """The text's own word for each entry of its terms."""
 
     words: list[str]
     codes: np.ndarray  # a place in `words`, or MUTED where the term is only banned or boilerplate
-    are_parts: np.ndarray  # for each word, whether it is a scrap of another
+    flags: np.ndarray  # of each word, among which is whether it is a PART of another
 
-    def of_entries(self) -> tuple[list[str], np.ndarray]:
-        """Each entry's word, which is empty if it is MUTED, and whether that is a scrap."""
-        words = [*self.words, ""]
-        return list(map(words.__getitem__, self.codes.tolist())), self.are_parts.take(self.codes, mode="clip")
+    def of_entries(self) -> list[str]:
+        """Each entry's word, which is empty if it is MUTED."""
+        return list(map([*self.words, ""].__getitem__, self.codes.tolist()))
+
+    def is_part(self, entry: int) -> bool:
+        return self.flags.item(self.codes.item(entry)) & PART > 0
 
 
 def embedding_bytes(table: pa.Table) -> np.ndarray:

@@ -1,8 +1,7 @@
 """Tokeniser 3: texts as words, line by line, with all that later steps ask of each word."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +23,7 @@ _FRAME = (
 _MOST_LOOKED_UP = 5_000
 
 
-@dataclass(frozen=True)
-class Tokens:
+class Tokens(NamedTuple):
     """Each place holds the number of a word. A word may be listed more than once."""
 
     spellings: bytes  # this and the next three are the `WordFacts`
@@ -38,7 +36,7 @@ class Tokens:
     data: bytearray
     line_bytes: np.ndarray  # where each line starts in `data`
 
-    @cached_property
+    @property
     def words(self) -> list[str]:
         return self.spellings.decode().split(" ")[:-1:2]
 

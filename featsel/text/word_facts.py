@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from featsel.base.arrays import id_key, id_keys, mask_of, text_buffers
 from featsel.base.columns import as_arrow, as_list
+from featsel.base.compiled import helper
 from featsel.text.identifiers import PART_MARK
 from featsel.text.terms import plain_form, stem, term_maker, unaccented, without_accents
 from featsel.text.words import SYMBOLS, technical_words
@@ -55,7 +56,9 @@ def key_of(term: str) -> int:
     return key & _BELOW_PREFIX | _SERIAL_PREFIX if is_serial else key
 
 
-def are_serial(keys: np.ndarray) -> np.ndarray:
+@helper
+def are_serial(keys: Any) -> Any:
+    """For a key, or for an array of them."""
     return keys >= _SERIAL_PREFIX
 
 

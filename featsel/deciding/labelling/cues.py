@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featsel.base.arrays import (
+    NO_KEYS,
     id_keys,
     mixed,
     offsets_of,
@@ -28,8 +28,7 @@ _WEIGHTS = (1.0, 0.8, 0.4, 2.0, 2.0, 3.0)
 _TITLE_WEIGHT = 3
 
 
-@dataclass(frozen=True)
-class Cues:
+class Cues(NamedTuple):
     """A sparse row for each text, whose order owes nothing to other rows."""
 
     keys: np.ndarray
@@ -40,20 +39,20 @@ class Cues:
 
     @staticmethod
     def of(texts: Texts) -> Cues:
-        return _cues_of(texts, np.zeros((0, 2), np.int64))
+        return _cues_of(texts, NO_KEYS, NO_KEYS)
 
     @staticmethod
     def for_heads(texts: Texts) -> Cues:
         """With what tells labels and people apart: the title's terms, its first word and the reporter."""
-        openings = texts.openings.texts_at(range(len(texts)))
+        openings = map(texts.openings.text_at, range(len(texts)))
         first_words = id_keys([opening.partition(" ")[0] for opening in openings])
-        return _cues_of(texts, np.array([first_words, texts.hashes("reporter")]).T.copy())
+        return _cues_of(texts, first_words, texts.hashes("reporter").copy())
 
     def merged(self) -> Cues:
         """With each key once, as learning needs them."""
         encoded = pc.dictionary_encode(pa.array(self.keys))
-        return replace(
-            self, keys=encoded.dictionary.to_numpy(), indices=encoded.indices.to_numpy()[self.indices]
+        return self._replace(
+            keys=encoded.dictionary.to_numpy(), indices=encoded.indices.to_numpy()[self.indices]
         )
 
     def take(self, rows: np.ndarray) -> Cues:
@@ -62,21 +61,14 @@ class Cues:
         return Cues(self.keys, offsets_of(sizes), self.indices[places], self.values[places], self.dense[rows])
 
 
-def _cues_of(texts: Texts, singles: np.ndarray) -> Cues:
-    """`singles` are each text's first word and reporter, or have no rows if the cues are not for heads."""
+def _cues_of(texts: Texts, first_words: np.ndarray, reporters: np.ndarray) -> Cues:
+    """The two arrays are empty if the cues are not for heads."""
     assert texts.cues is not None
     pieces = piece_vectors(texts.openings)
-    size = 2 * (len(texts.terms.indices) + len(texts.cues.indices)) + len(pieces.keys) + singles.size
-    row = _Rows(np.zeros(len(texts) + 1, np.int64), np.empty(size, np.uint64), np.empty(size, np.float32))
-    _fill.suiting(15 * size)(texts.terms.arrays, texts.cues.arrays, pieces, singles, LOG_COUNTS, row)
-    size = row.indptr[-1]
-    return Cues(
-        row.keys[:size].view(np.int64),
-        row.indptr,
-        np.arange(size, dtype=np.int32),
-        row.values[:size],
-        texts.embeddings,
-    )
+    size = 2 * (len(texts.terms.indices) + len(texts.cues.indices) + len(reporters)) + len(pieces.keys)
+    kernel = _cues.suiting(15 * size)
+    found = kernel(*texts.terms.arrays, *texts.cues.arrays, *pieces, first_words, reporters, size)
+    return Cues._make((*found, texts.embeddings))
 
 
 class _Rows(NamedTuple):
@@ -93,7 +85,7 @@ def _append(rows: _Rows, text: int, kind: int, key: int, value: float) -> None:
 
 
 @helper
-def _append_terms(rows: _Rows, text: int, terms: tuple, aside: tuple, log_counts: np.ndarray) -> None:
+def _append_terms(rows: _Rows, text: int, terms: tuple, aside: tuple) -> None:
     """Merges the ranked terms with those that were set aside, which may be the same. Both ascend."""
     keys, indptr, indices, values = terms
     aside_keys, aside_indptr, aside_indices, aside_values = aside
@@ -117,29 +109,43 @@ def _append_terms(rows: _Rows, text: int, terms: tuple, aside: tuple, log_counts
             in_body = max(in_body, int(aside_values[aside_at, ASIDE]))
             aside_at += 1
         if in_title or in_body:
-            _append(rows, text, _TERM, key, log_counts[_TITLE_WEIGHT * in_title + in_body])
+            _append(rows, text, _TERM, key, LOG_COUNTS[_TITLE_WEIGHT * in_title + in_body])
 
 
-@Kernel
+@helper
 def _fill(
-    terms: tuple, own: tuple, pieces: PieceVectors, singles: np.ndarray, log_counts: np.ndarray, rows: _Rows
+    terms: tuple, own: tuple, pieces: PieceVectors, singles: tuple[np.ndarray, np.ndarray], rows: _Rows
 ) -> None:
     keys, indptr, indices, values = terms
     phrase_keys, phrase_indptr, phrase_indices, phrase_counts = own
     for text in range(len(indptr) - 1):
         rows.indptr[text + 1] = rows.indptr[text]
-        _append_terms(rows, text, terms, own, log_counts)
+        _append_terms(rows, text, terms, own)
         for at in range(phrase_indptr[text], phrase_indptr[text + 1]):
             count = phrase_counts[at, PHRASE]
             if count:
-                _append(rows, text, _PHRASE, phrase_keys[phrase_indices[at]], log_counts[count])
+                _append(rows, text, _PHRASE, phrase_keys[phrase_indices[at]], LOG_COUNTS[count])
         for at in range(pieces.indptr[text], pieces.indptr[text + 1]):
             _append(rows, text, _PIECE, pieces.keys[at], pieces.values[at])
-        if not len(singles):
+        if not len(singles[0]):
             continue
         for at in range(indptr[text], indptr[text + 1]):
             if values[at, TITLE]:
                 _append(rows, text, _IN_TITLE, keys[indices[at]], 1.0)
         for at in range(2):
-            if singles[text, at]:
-                _append(rows, text, _FIRST_WORD + at, singles[text, at], 1.0)
+            if singles[at][text]:
+                _append(rows, text, _FIRST_WORD + at, singles[at][text], 1.0)
+
+
+@Kernel
+def _cues(
+    keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, own_keys: np.ndarray,
+    own_indptr: np.ndarray, own_indices: np.ndarray, own_values: np.ndarray, piece_indptr: np.ndarray,
+    piece_keys: np.ndarray, piece_values: np.ndarray, first_words: np.ndarray, reporters: np.ndarray, most: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    """The first four of `Cues`, from the arrays of the terms, of the label words and of the pieces."""
+    rows = _Rows(np.zeros(len(indptr), np.int64), np.empty(most, np.uint64), np.empty(most, np.float32))
+    terms, own = (keys, indptr, indices, values), (own_keys, own_indptr, own_indices, own_values)
+    _fill(terms, own, PieceVectors(piece_indptr, piece_keys, piece_values), (first_words, reporters), rows)
+    size = rows.indptr[-1]
+    return rows.keys[:size].view(np.int64), rows.indptr, np.arange(size, dtype=np.int32), rows.values[:size]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from featsel.base.arrays import rounded
-from featsel.base.compiled import Kernel
+from featsel.base.compiled import Kernel, allocating_helper
 from featsel.deciding.labelling.cues import Cues
 from featsel.deciding.labelling.linear import LinearModel
 from featsel.deciding.labelling.outcomes import is_outcome
@@ -40,13 +40,17 @@ class Head:
 
     def probabilities(self, cues: Cues) -> np.ndarray:
         """Texts × values."""
-        found = features(self.linear.scores(cues), np.array(self.shares))
-        return _calibrated.suiting(3 * found.size)(found, np.array(self.calibration), self.is_set)
+        scores = self.linear.scores(cues)
+        return _calibrated.suiting(20 * scores.size)(scores, *self._arrays, self.is_set)
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.shares), np.array(self.calibration)
 
 
 def features(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Texts × values × (1, the score, its distance behind the best, the log of the value's share)."""
-    return _features.suiting(5 * scores.size)(scores, shares)
+    return _all_features.suiting(5 * scores.size)(scores, shares)
 
 
 def is_suggested(probability: Any, place: Any, is_set: bool) -> Any:
@@ -54,7 +58,7 @@ def is_suggested(probability: Any, place: Any, is_set: bool) -> Any:
     return ((place == 0) & (probability >= _ALONE)) | (is_set & (probability >= _IN_A_SET))
 
 
-@Kernel
+@allocating_helper
 def _features(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     found = np.empty((len(scores), len(shares), 4))
     for text in range(len(scores)):
@@ -67,8 +71,12 @@ def _features(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return found
 
 
+_all_features = Kernel(_features)
+
+
 @Kernel
-def _calibrated(found: np.ndarray, weights: np.ndarray, is_set: bool) -> np.ndarray:
+def _calibrated(scores: np.ndarray, shares: np.ndarray, weights: np.ndarray, is_set: bool) -> np.ndarray:
+    found = _features(scores, shares)
     odds, probabilities = np.empty(found.shape[1]), np.empty(found.shape[:2])
     for text in range(len(found)):
         total = 0.0

@@ -1,19 +1,18 @@
 """The likeliest values of each label column for some queries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from featsel.base.compiled import Kernel
 from featsel.deciding.labelling.heads import is_suggested
 
 MOST_VALUES = 50
 _LEAST_PROBABILITY = 0.01
 
 
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(NamedTuple):
     """Of one column. The arrays are queries × places, the likeliest first."""
 
     column: str
@@ -23,9 +22,8 @@ class Ranked:
 
     @staticmethod
     def of(column: str, is_set: bool, values: Sequence[str], probabilities: np.ndarray, top: int) -> "Ranked":
-        order = (-probabilities).argsort(axis=1, kind="stable")[:, :top]
-        queries = np.arange(len(order))[:, None]
-        return Ranked(column, is_set, np.array(values, object)[order], probabilities[queries, order])
+        places, highest = _highest.suiting(3 * probabilities.size)(probabilities, min(top, len(values)))
+        return Ranked(column, is_set, np.array(values, object).take(places), highest)
 
     def without(self, queries: np.ndarray) -> "Ranked":
         """With nothing for some queries, such as those that are only an id."""
@@ -55,3 +53,20 @@ def suggestions_of(columns: Sequence[Ranked]) -> list[list[dict[str, Any]]]:
                 if probability >= _LEAST_PROBABILITY
             ]
     return found
+
+
+@Kernel
+def _highest(probabilities: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places of each row's highest, and those, by an insertion sort. A tie goes to the earlier."""
+    places, highest = (
+        np.zeros((len(probabilities), top + 1), np.int64),
+        np.empty((len(probabilities), top + 1)),
+    )
+    for row in range(len(probabilities)):
+        for value, probability in enumerate(probabilities[row]):
+            at = min(value, top)
+            while at and highest[row, at - 1] < probability:
+                places[row, at], highest[row, at] = places[row, at - 1], highest[row, at - 1]
+                at -= 1
+            places[row, at], highest[row, at] = value, probability
+    return places[:, :top], highest[:, :top]

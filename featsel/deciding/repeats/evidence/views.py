@@ -1,11 +1,13 @@
 """How alike a query and a case are when only their titles, their bodies or their own words are compared."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from featsel.base.arrays import longest_row
 from featsel.base.compiled import Kernel, helper, prefetch
-from featsel.base.key_table import KeyTable
+from featsel.base.key_table import KeyTable, place_of
 from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.ranking.lexicon import Lexicon
 from featsel.search.picked import Picked
@@ -39,20 +41,20 @@ _TITLE_WORDS, _TITLE_CODES, _TITLE_FIELD, _BODY_FIELD, _OF_A_TEXT = range(4, 9)
 # And for a pair: the product of each of those views, and then these.
 _OURS_COVERED, _THEIRS_COVERED, _SHARED_TITLE, _SHARED_CODES, _SHARED, _RAREST, _OF_A_PAIR = range(4, 11)
 _MOST_INTERPRETED = 100  # pairs
-_SIEVE_SIZE, _FETCHED_TOGETHER = 2**12, 32
+_SLOTS, _FETCHED_TOGETHER = 2**11, 32
 
 
 def compare(lexicon: Lexicon, asked: Counts, queries: np.ndarray, picked: Picked, facts: np.ndarray) -> None:
     """Puts FACTS into the records of the picked cases. `queries` are those of all the records."""
-    ours, end = _side(asked, lexicon), 0
+    rarities, end = lexicon.rarities(asked.keys), 0
     for segment, rows in picked.runs:
         cases, memo = segment.content.terms, segment.content_memo
         if "own terms" not in memo:
             memo["own terms"] = KeyTable(cases.keys)
         places = picked.places[end : (end := end + len(rows))]
         _compare.suiting(len(rows), _MOST_INTERPRETED)(
-            ours, memo["own terms"].places(asked.keys), queries, cases.arrays[1:], rows,
-            _case_sums(lexicon, segment, rows), LOG_COUNTS, lexicon.highest_rarity, places, facts,
+            *asked.arrays, rarities, queries, *memo["own terms"].layout(len(rarities)), *cases.arrays[1:], rows,
+            _case_sums(lexicon, segment, rows), lexicon.highest_rarity, places, facts,
         )  # fmt: skip
 
 
@@ -76,13 +78,13 @@ def _case_sums(lexicon: Lexicon, segment: Segment, rows: np.ndarray) -> np.ndarr
     cases, memo = segment.content.terms, segment.content_memo
     if "own sums" not in memo:
         if not _sum_texts.is_worth(len(rows), _MOST_INTERPRETED):
-            return _sum_texts.interpreted(_side(cases.take(rows), lexicon), LOG_COUNTS)
-        memo["own sums"] = _sum_texts.compiled(_side(cases, lexicon), LOG_COUNTS)
+            return _sum_texts.interpreted(_side(cases.take(rows), lexicon))
+        memo["own sums"] = _sum_texts.compiled(_side(cases, lexicon))
     return memo["own sums"].take(rows, 0)
 
 
 def _side(terms: Counts, lexicon: Lexicon) -> tuple[np.ndarray, ...]:
-    return *terms.arrays[1:], lexicon.rarities(terms.keys), are_serial(terms.keys)
+    return *terms.arrays, lexicon.rarities(terms.keys)
 
 
 @helper
@@ -97,14 +99,14 @@ def _fields(values: np.ndarray, start: int, stop: int) -> tuple[int, int]:
 
 @helper
 def _weights(
-    values: np.ndarray, entry: int, fields: tuple[int, int], rarity: float, logs: np.ndarray
+    values: np.ndarray, entry: int, fields: tuple[int, int], rarity: float
 ) -> tuple[float, float, float, float]:
     own = int(values[entry, TITLE]) + int(values[entry, BODY])
     return (
-        logs[values[entry, fields[0]]] * rarity,
-        logs[values[entry, fields[1]]] * rarity,
-        logs[own] * rarity,
-        logs[values[entry, BOILERPLATE]] * rarity,
+        LOG_COUNTS[values[entry, fields[0]]] * rarity,
+        LOG_COUNTS[values[entry, fields[1]]] * rarity,
+        LOG_COUNTS[own] * rarity,
+        LOG_COUNTS[values[entry, BOILERPLATE]] * rarity,
     )
 
 
@@ -145,17 +147,17 @@ def _note(
 
 
 @helper
-def _sum_text(side: tuple, text: int, logs: np.ndarray, sums: np.ndarray) -> None:
-    indptr, indices, values, rarities, are_codes = side
+def _sum_text(side: tuple, text: int, sums: np.ndarray) -> None:
+    keys, indptr, indices, values, rarities = side
     fields = _fields(values, indptr[text], indptr[text + 1])
     sums[:] = 0
     sums[_TITLE_FIELD], sums[_BODY_FIELD] = fields
     for entry in range(indptr[text], indptr[text + 1]):
-        weights = _weights(values, entry, fields, rarities[indices[entry]], logs)
+        weights = _weights(values, entry, fields, rarities[indices[entry]])
         for view in range(4):
             sums[view] += weights[view] ** 2
         sums[_TITLE_WORDS] += weights[0] > 0
-        sums[_TITLE_CODES] += weights[0] > 0 and are_codes[indices[entry]]
+        sums[_TITLE_CODES] += weights[0] > 0 and are_serial(keys[indices[entry]])
 
 
 @helper
@@ -173,48 +175,79 @@ def _add_shared(both: np.ndarray, left: tuple, right: tuple, rarity: float, is_c
 
 
 @Kernel
-def _sum_texts(side: tuple, logs: np.ndarray) -> np.ndarray:
-    sums = np.empty((len(side[0]) - 1, _OF_A_TEXT))
+def _sum_texts(side: tuple) -> np.ndarray:
+    sums = np.empty((len(side[1]) - 1, _OF_A_TEXT))
     for text in range(len(sums)):
-        _sum_text(side, text, logs, sums[text])
+        _sum_text(side, text, sums[text])
     return sums
+
+
+class _Held(NamedTuple):
+    """One query's terms, as they are looked for among a segment's."""
+
+    sums: np.ndarray
+    numbers: np.ndarray  # the place of each of the queries' keys among the segment's, or -1
+    firsts: np.ndarray  # for each value of a number's last bits, the query's first entry with it + 1, or 0
+    nexts: np.ndarray  # for each entry, the next one with the same last bits + 1, or 0
+
+
+@helper
+def _hold(asked: tuple, query: int, held: _Held) -> None:
+    _, indptr, indices, _, _ = asked
+    _sum_text(asked, query, held.sums)
+    held.firsts[:] = 0
+    for entry in range(indptr[query], indptr[query + 1]):
+        slot = held.numbers[indices[entry]] & (_SLOTS - 1)
+        held.nexts[entry], held.firsts[slot] = held.firsts[slot], entry + 1
+
+
+@helper
+def _sum_pair(
+    asked: tuple, held: _Held, terms: np.ndarray, case_values: np.ndarray, theirs: np.ndarray,
+    passed: np.ndarray, both: np.ndarray,
+) -> None:  # fmt: skip
+    """Fills `both` for the query that is held, and a case's terms with their counts."""
+    keys, _, indices, values, rarities = asked
+    fields = int(held.sums[_TITLE_FIELD]), int(held.sums[_BODY_FIELD])
+    case_fields = int(theirs[_TITLE_FIELD]), int(theirs[_BODY_FIELD])
+    both[:], count = 0, np.uint64(0)
+    # A branch here would be guessed wrong at each shared term.
+    for at in range(len(terms)):
+        passed[count] = at
+        count += np.uint64(held.firsts[terms[at] & (_SLOTS - 1)] > 0)
+    for at in passed[: int(count)]:
+        entry = held.firsts[terms[at] & (_SLOTS - 1)] - 1
+        while entry >= 0 and held.numbers[indices[entry]] != terms[at]:
+            entry = held.nexts[entry] - 1
+        if entry >= 0:
+            rarity = rarities[indices[entry]]
+            left, right = (
+                _weights(values, entry, fields, rarity),
+                _weights(case_values, at, case_fields, rarity),
+            )
+            _add_shared(both, left, right, rarity, are_serial(keys[indices[entry]]))
 
 
 @Kernel
 def _compare(
-    asked: tuple, numbers: np.ndarray, queries: np.ndarray, cases: tuple, rows: np.ndarray,
-    case_sums: np.ndarray, logs: np.ndarray, highest_rarity: float, places: np.ndarray, facts: np.ndarray,
+    keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, rarities: np.ndarray,
+    queries: np.ndarray, case_keys: np.ndarray, slots: np.ndarray, case_indptr: np.ndarray,
+    case_indices: np.ndarray, case_values: np.ndarray, rows: np.ndarray, case_sums: np.ndarray,
+    highest_rarity: float, places: np.ndarray, facts: np.ndarray,
 ) -> None:  # fmt: skip
-    """`numbers` are the places of the queries' terms among the cases', or -1."""
-    indptr, indices, values, rarities, are_codes = asked
-    case_indptr, case_indices, case_values = cases
-    held, ours, both = -1, np.zeros(_OF_A_TEXT), np.zeros(_OF_A_PAIR)
-    sieve = np.empty(_SIEVE_SIZE, np.bool_)  # whether the query has a term with each value of the last bits
-    sink = np.zeros(1)
+    asked, numbers = (keys, indptr, indices, values, rarities), np.empty(len(keys), np.int64)
+    for term, key in enumerate(keys):
+        numbers[term] = place_of(key, case_keys, slots)
+    held = _Held(np.zeros(_OF_A_TEXT), numbers, np.empty(_SLOTS, np.int32), np.empty(len(indices), np.int32))
+    both, passed, query = np.zeros(_OF_A_PAIR), np.zeros(longest_row(case_indptr, rows) + 1, np.int32), -1
     for pair, row in enumerate(rows):
         if pair % _FETCHED_TOGETHER == 0:
             for later in rows[pair : pair + _FETCHED_TOGETHER]:
-                prefetch(case_indices, case_indptr[later], case_indptr[later + 1], sink)
-                prefetch(case_values[:, 0], case_indptr[later], case_indptr[later + 1], sink)
-        if queries[places[pair]] != held:
-            held, sieve[:] = queries[places[pair]], False
-            _sum_text(asked, held, logs, ours)
-            for term in indices[indptr[held] : indptr[held + 1]]:
-                sieve[numbers[term] & (_SIEVE_SIZE - 1)] = True
-        theirs = case_sums[pair]
-        fields = int(ours[_TITLE_FIELD]), int(ours[_BODY_FIELD])
-        case_fields = int(theirs[_TITLE_FIELD]), int(theirs[_BODY_FIELD])
-        both[:] = 0
-        # The terms of both texts ascend.
-        entry, stop = indptr[held], indptr[held + 1]
-        for at in range(case_indptr[row], case_indptr[row + 1]):
-            if not sieve[case_indices[at] & (_SIEVE_SIZE - 1)]:
-                continue
-            while entry < stop and numbers[indices[entry]] < case_indices[at]:
-                entry += 1
-            if entry < stop and numbers[indices[entry]] == case_indices[at]:
-                term = indices[entry]
-                left = _weights(values, entry, fields, rarities[term], logs)
-                right = _weights(case_values, at, case_fields, rarities[term], logs)
-                _add_shared(both, left, right, rarities[term], are_codes[term])
-        _note(facts[places[pair]], ours, theirs, both, highest_rarity)
+                prefetch(case_indices, case_indptr[later], case_indptr[later + 1], passed)
+                prefetch(case_values[:, 0], case_indptr[later], case_indptr[later + 1], passed)
+        if queries[places[pair]] != query:
+            query = queries[places[pair]]
+            _hold(asked, query, held)
+        own = slice(case_indptr[row], case_indptr[row + 1])
+        _sum_pair(asked, held, case_indices[own], case_values[own], case_sums[pair], passed, both)
+        _note(facts[places[pair]], held.sums, case_sums[pair], both, highest_rarity)
