@@ -1,9 +1,9 @@
 """What has been decided for some queries, as the rows that users get."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,8 @@ DETAILS = {
 _STORED = {"case_id": "id", "case_label": "label", "excerpt": "excerpt"}
 _STORED |= {CASE + fact: fact for fact in CASE_FACTS.names}
 _NO_CASE = dict.fromkeys(["id", *CASE_FACTS.names])
-_QUERY, _PLACE = "featsel_query", "featsel_place"
+# Of each row: its query, its place in the shortlist or -1, and a number that gives its order.
+_QUERY, _PLACE, _TURN = "featsel_query", "featsel_place", "featsel_turn"
 
 # Each column of some rows as a list. A kept column stays in Arrow, which alone knows all their types.
 Cells = dict[str, Any]
@@ -192,10 +193,10 @@ class Layout:
             return {"query_id": []}
         cells = _in_order(found)
         texts, best = decided.asked.texts, decided.best
-        queries, places = cells.pop(_QUERY), cells.pop(_PLACE)
+        queries, places, _ = map(cells.pop, (_QUERY, _PLACE, _TURN))
         ids, labels = as_list(texts.columns["id"]), decided.first_label(self.label_column)
         cells["query_id"] = [ids[query] for query in queries]
-        cells["rank"] = _ranks(best.queries.tolist(), queries, places)
+        cells["rank"] = _ranks(queries, places, best.queries)
         cells["similarity"] = _picked(best.similarities, places)
         cells["predicted_label"] = [labels[query][0] for query in queries]
         cells["confidence"] = [labels[query][1] for query in queries]
@@ -284,7 +285,9 @@ class Layout:
             cells |= columns_of(picked.columns(self.kept.schema))
         if self.explain:
             cells |= _reason_cells(self._reasons(decided.asked, queries, picked))
-        return cells | {_QUERY: queries.tolist(), _PLACE: picked.places.tolist()}
+        cells[_QUERY] = queries.tolist()
+        cells[_PLACE] = cells[_TURN] = picked.places.tolist()
+        return cells
 
     def _without_cases(self, decided: Decisions) -> Cells | None:
         """One row for each query that has no case."""
@@ -301,7 +304,9 @@ class Layout:
                     for query in queries
                 ]
             )
-        return cells | {_QUERY: queries, _PLACE: [-1] * len(queries)}
+        # Each goes just before the rows of the next query that has a case.
+        turns = (decided.best.queries.searchsorted(queries) - 0.5).tolist()
+        return cells | {_QUERY: queries, _PLACE: [-1] * len(queries), _TURN: turns}
 
     def _reasons(self, asked: QueryBatch, queries: np.ndarray, picked: Picked) -> list[list[str]]:
         model = self.model
@@ -359,26 +364,27 @@ def _reason_cells(reasons: list[list[str]]) -> Cells:
 
 def _in_order(parts: Sequence[Cells]) -> Cells:
     """The rows of several segments, query by query and best first."""
-    keys = [key for part in parts for key in zip(part[_QUERY], part[_PLACE], strict=True)]
-    order, cells = sorted(range(len(keys)), key=keys.__getitem__), {}
-    if len(parts) == 1 and keys == sorted(keys):
+    turns = _joined([part[_TURN] for part in parts])
+    if len(parts) == 1 and turns == sorted(turns):
         return parts[0]
+    order, cells = sorted(range(len(turns)), key=turns.__getitem__), {}
     for name, first in parts[0].items():
         if isinstance(first, list):
-            values = [value for part in parts for value in part[name]]
-            cells[name] = [values[row] for row in order]
+            cells[name] = list(map(_joined([part[name] for part in parts]).__getitem__, order))
         else:
-            cells[name] = pa.chunked_array(
-                [own for part in parts for own in part[name].chunks], first.type
-            ).take(order)
+            chunks = [own for part in parts for own in part[name].chunks]
+            cells[name] = pa.chunked_array(chunks, first.type).take(order)
     return cells
 
 
-def _ranks(owners: list[int], queries: list[int], places: list[int]) -> list[int]:
+def _joined(lists: list[list]) -> list:
+    return lists[0] if len(lists) == 1 else list(chain(*lists))
+
+
+def _ranks(queries: list[int], places: list[int], owners: np.ndarray) -> list[int]:
     """`owners` are the queries of the whole shortlist, which ascend."""
-    return [
-        max(place - bisect_left(owners, query), 0) + 1 for query, place in zip(queries, places, strict=True)
-    ]
+    firsts = owners.searchsorted(queries).tolist()
+    return [1 if place < 0 else place - first + 1 for place, first in zip(places, firsts, strict=True)]
 
 
 def _picked(values: np.ndarray, places: list[int]) -> list:

@@ -31,7 +31,7 @@ from featsel.text.counting import TITLE
 from featsel.text.dates import DAY, moment_of
 from featsel.text.noise import is_noise
 from featsel.text.texts import Texts
-from featsel.text.word_facts import are_serial
+from featsel.text.word_facts import PART, are_serial
 from featsel.vocabulary.membership import members
 
 KINDS = THEME, PROBLEM, WORD = "theme", "problem", "word"

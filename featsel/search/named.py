@@ -52,5 +52,5 @@ def with_named(
                     scores,
                 )
             )
-    others = found.take(np.flatnonzero(~are_named[found.queries]))
-    return Shortlist.joined([others, Shortlist.joined(parts).best(size)] if parts else [others])
+    named = [Shortlist.joined(parts).best(size)] if parts else []
+    return Shortlist.joined([*found.around(are_named[found.queries]), *named])

@@ -34,6 +34,12 @@ class Shortlist(NamedTuple):
     def take(self, rows: np.ndarray) -> "Shortlist":
         return Shortlist(*[column.take(rows, 0) if len(column) else column for column in self])
 
+    def around(self, gaps: np.ndarray) -> list["Shortlist"]:
+        """The runs of rows before, between and after those that are marked. Nothing is copied."""
+        edges = [0, *np.flatnonzero(np.diff(gaps, prepend=False, append=False)).tolist(), len(gaps)]
+        runs = map(slice, edges[::2], edges[1::2])
+        return [Shortlist(*[column[run] for column in self]) for run in runs]
+
     @property
     def problem_numbers(self) -> np.ndarray:
         """A number for each row, which the rows of one query and one problem share."""

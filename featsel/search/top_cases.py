@@ -44,6 +44,8 @@ class Scanned(NamedTuple):
     sums: np.ndarray
     scales: np.ndarray
     maxima: np.ndarray
+    lanes: np.ndarray  # this and the next are room for those that score high
+    rows: np.ndarray
 
 
 class Found(NamedTuple):
@@ -66,17 +68,19 @@ def add_postings(postings: Postings, term: int, weight: int, sums: np.ndarray) -
 def sum_columns(
     dense: np.ndarray, columns: np.ndarray, weights: np.ndarray, count: int, sums: np.ndarray
 ) -> None:
-    """Four at a time, so that the sums are read and written less often. Spare weights must be 0."""
+    """Up to four at a time, so that the sums are read and written less often. Spare weights must be 0."""
     if not count:
         sums[:] = 0
     for at in range(0, count, 4):
-        a, b, c, d = (
-            dense[columns[at]],
-            dense[columns[at + 1]],
-            dense[columns[at + 2]],
-            dense[columns[at + 3]],
-        )
+        a, b = dense[columns[at]], dense[columns[at + 1]]
         wa, wb = np.int32(weights[at]), np.int32(weights[at + 1])
+        if count - at <= 2:
+            for case in range(len(a)):
+                sums[case] = np.int32(
+                    (sums[case] if at else 0) + wa * np.int32(a[case]) + wb * np.int32(b[case])
+                )
+            return
+        c, d = dense[columns[at + 2]], dense[columns[at + 3]]
         wc, wd = np.int32(weights[at + 2]), np.int32(weights[at + 3])
         for case in range(len(a)):
             sums[case] = np.int32(
@@ -165,7 +169,7 @@ def with_age(score: int, queries: Queries, query: int, case_time: int) -> int:
 
 @helper
 def is_worse(score: int, key: int, other_score: int, other_key: int) -> bool:
-    return score < other_score or (score == other_score and key > other_key)
+    return (score < other_score) | ((score == other_score) & (key > other_key))
 
 
 @helper
@@ -173,8 +177,8 @@ def replace_worst(found: Found, query: int, first_score: int, score: int, key: i
     firsts, keys, at = found.first_scores[query], found.keys[query], 0
     while 2 * at + 1 < len(keys):
         child = 2 * at + 1
-        if child + 1 < len(keys) and is_worse(firsts[child + 1], keys[child + 1], firsts[child], keys[child]):
-            child += 1
+        other = min(child + 1, len(keys) - 1)
+        child += int(is_worse(firsts[other], keys[other], firsts[child], keys[child]))
         if not is_worse(firsts[child], keys[child], first_score, key):
             break
         firsts[at], keys[at] = firsts[child], keys[child]
@@ -209,16 +213,25 @@ def offer_between(
     found: Found,
 ) -> None:
     """Offer the cases whose rough scores lie from `low` up to `high`."""
-    sums, scales, maxima = scanned
+    sums, scales, maxima, lanes, rows = scanned
     floor = max(low, found.first_scores[query, 0] - _SLACK)
+    if floor >= high:
+        return
+    # The loops that list lanes and rows have no branch, which would be guessed wrong at each find.
+    count = np.uint64(0)
     for lane in range(len(maxima)):
-        if floor >= high:
-            return
-        if maxima[lane] >= floor:
-            for row in range(lane, len(sums), _LANES):
-                if floor <= rough_score(sums[row], scales[row]) < high:
-                    offer(queries, query, allowed, row, exact_score(sums[row], scales[row]), first, found)
-            floor = max(low, found.first_scores[query, 0] - _SLACK)
+        lanes[count] = lane
+        count += np.uint64(maxima[lane] >= floor)
+    listed, count = lanes[: int(count)], np.uint64(0)
+    for start in range(0, len(sums), _LANES):
+        own, own_scales = sums[start : start + _LANES], scales[start : start + _LANES]
+        for lane in listed:
+            if lane >= len(own):
+                break
+            rows[count], score = start + lane, rough_score(own[lane], own_scales[lane])
+            count += np.uint64((floor <= score) & (score < high))
+    for row in rows[: int(count)]:
+        offer(queries, query, allowed, row, exact_score(sums[row], scales[row]), first, found)
 
 
 @Kernel
@@ -226,7 +239,10 @@ def improve(queries: Queries, postings: Postings, allowed: Allowed, first: int, 
     """Put a segment's cases into each query's heap, where they beat what is there."""
     scales, size = postings.scales, found.keys.shape[1]
     sums, maxima = np.empty(len(scales), np.int32), np.empty(min(_LANES, len(scales)), np.int32)
-    scanned, common = Scanned(sums, scales, maxima), np.empty((2, len(postings.dense) + 4), np.int16)
+    scanned = Scanned(
+        sums, scales, maxima, np.empty(_LANES + 1, np.uint32), np.empty(len(sums) + 1, np.uint32)
+    )
+    common = np.empty((2, len(postings.dense) + 4), np.int16)
     for query in range(len(queries.times)):
         if allowed.wanted[query] < 0:
             continue

@@ -141,7 +141,8 @@ def _fill(
 def _cues(
     keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, own_keys: np.ndarray,
     own_indptr: np.ndarray, own_indices: np.ndarray, own_values: np.ndarray, piece_indptr: np.ndarray,
-    piece_keys: np.ndarray, piece_values: np.ndarray, first_words: np.ndarray, reporters: np.ndarray, most: int,
+    piece_keys: np.ndarray, piece_values: np.ndarray, first_words: np.ndarray, reporters: np.ndarray,
+    most: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """The first four of `Cues`, from the arrays of the terms, of the label words and of the pieces."""
     rows = _Rows(np.zeros(len(indptr), np.int64), np.empty(most, np.uint64), np.empty(most, np.float32))

@@ -53,8 +53,8 @@ def compare(lexicon: Lexicon, asked: Counts, queries: np.ndarray, picked: Picked
             memo["own terms"] = KeyTable(cases.keys)
         places = picked.places[end : (end := end + len(rows))]
         _compare.suiting(len(rows), _MOST_INTERPRETED)(
-            *asked.arrays, rarities, queries, *memo["own terms"].layout(len(rarities)), *cases.arrays[1:], rows,
-            _case_sums(lexicon, segment, rows), lexicon.highest_rarity, places, facts,
+            *asked.arrays, rarities, queries, *memo["own terms"].layout(len(rarities)), *cases.arrays[1:],
+            rows, _case_sums(lexicon, segment, rows), lexicon.highest_rarity, places, facts,
         )  # fmt: skip
 
 
