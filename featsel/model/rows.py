@@ -176,9 +176,8 @@ class Layout:
         blanks = [None] * len(cells["query_id"])
         if not blanks:
             return schema.empty_table()
-        # One conversion of whole rows has a third of the fixed cost of one for each column.
-        rows = list(zip(*(cells.get(name, blanks) for name in self._row_names), strict=True))
-        table = pa.Table.from_batches([pa.RecordBatch.from_struct_array(pa.array(rows, self._row_type))])
+        columns = [pa.array(cells.get(own.name, blanks), own.type) for own in self._listed]
+        table = pa.Table.from_arrays(columns, schema=self._listed)
         for own in self.kept.schema:
             table = table.add_column(schema.get_field_index(own.name), own, cells[own.name])
         return table
@@ -240,13 +239,9 @@ class Layout:
         return pa.schema(self._fields(tuple(DETAILS) if self.commenter else self.shown))
 
     @cached_property
-    def _row_names(self) -> list[str]:
-        """Of the columns whose cells are lists."""
-        return [name for name in self._whole_schema.names if name not in self.kept.schema.names]
-
-    @cached_property
-    def _row_type(self) -> pa.StructType:
-        return pa.struct(list(map(self._whole_schema.field, self._row_names)))
+    def _listed(self) -> pa.Schema:
+        """The columns whose cells are lists."""
+        return pa.schema([own for own in self._whole_schema if own.name not in self.kept.schema.names])
 
     @cached_property
     def _names(self) -> frozenset[str]:

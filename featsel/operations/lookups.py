@@ -166,12 +166,15 @@ def _find_phrases(lookups: Sequence[_Lookup], fitted: Fitted) -> None:
     phrases = [lookup.phrase or "" for lookup in lookups]
 
     def having(table: pa.Table) -> tuple[list[tuple[float, int]], ...]:
-        own_keys = table["key"].to_numpy()
+        if table["text"].null_count:
+            table = with_columns(table, text=pc.coalesce(table["text"], table["title"], pa.scalar("")))
+        own_keys, sizes = table["key"].to_numpy(), pc.binary_length(table["text"]).to_numpy()
         found = []
         for phrase, own in zip(phrases, keys, strict=True):
             are_wanted = np.ones(len(table), bool) if own is None else positions_in(own, own_keys) >= 0
-            among = table if are_wanted.all() else table.filter(are_wanted)
-            found.append(_having(among, phrase) if len(among) else [])
+            found.append(
+                _having(_with_phrase(table, are_wanted, sizes, phrase), phrase) if are_wanted.any() else []
+            )
         return tuple(found)
 
     found = tickets.aggregate(having, "looking for a phrase") if tickets else [[] for _ in lookups]
@@ -192,20 +195,30 @@ def _cases_with_words(code: str, fitted: Fitted) -> np.ndarray | None:
     return sorted_distinct(NO_KEYS, *found.collect("looking for a code"))
 
 
-def _having(tickets: pa.Table, phrase: str) -> list[tuple[float, int]]:
-    if tickets["text"].null_count:
-        tickets = with_columns(tickets, text=pc.coalesce(tickets["text"], tickets["title"], pa.scalar("")))
+def _with_phrase(tickets: pa.Table, are_wanted: np.ndarray, sizes: np.ndarray, phrase: str) -> pa.Table:
+    """Of the wanted tickets. `sizes` are those of the texts."""
     # `.on()` stands for any call of it.
     wanted = phrase.removesuffix(")") if phrase.endswith("()") else phrase
+    # Copying a text takes as long as searching it.
+    if 2 * sizes[are_wanted].sum() < sizes.sum():
+        tickets, are_wanted = tickets.filter(are_wanted), are_wanted[are_wanted]
     # A pattern that starts with a letter is found three times as fast as one that starts at a word's edge.
-    for pattern in (_as_typed(wanted), _pattern(wanted)):
-        tickets = tickets.filter(pc.match_substring_regex(tickets["text"], pattern, ignore_case=True))
-        if not len(tickets):
-            return []
+    tickets = tickets.filter(are_wanted & _match(tickets["text"], _as_typed(wanted)))
+    return tickets.filter(_match(tickets["text"], _pattern(wanted))) if len(tickets) else tickets
+
+
+def _match(texts: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return mask_of(pc.match_substring_regex(texts, pattern, ignore_case=True))
+
+
+def _having(tickets: pa.Table, phrase: str) -> list[tuple[float, int]]:
+    """The strength and the key of each ticket that has a phrase."""
+    if not len(tickets):
+        return []
     texts, titles, keys = tickets["text"], tickets["title"], tickets["key"]
     if titles.null_count:
         titles = pc.coalesce(titles, pc.replace_substring_regex(texts, r"(?s)\n.*", ""))
-    is_in_title = mask_of(pc.match_substring_regex(titles, _pattern(phrase), ignore_case=True))
+    is_in_title = _match(titles, _pattern(phrase))
     lengths = np.where(is_in_title, pc.utf8_length(titles).to_numpy(), pc.utf8_length(texts).to_numpy())
     return _strongest(list(zip(_strengths(phrase, is_in_title, lengths), keys.to_pylist(), strict=True)))
 

@@ -174,20 +174,24 @@ def is_worse(score: int, key: int, other_score: int, other_key: int) -> bool:
 
 @helper
 def replace_worst(found: Found, query: int, first_score: int, score: int, key: int, place: int) -> None:
-    firsts, keys, at = found.first_scores[query], found.keys[query], 0
-    while 2 * at + 1 < len(keys):
-        child = 2 * at + 1
-        other = min(child + 1, len(keys) - 1)
-        child += int(is_worse(firsts[other], keys[other], firsts[child], keys[child]))
+    firsts, scores = found.first_scores[query], found.scores[query]
+    keys, places = found.keys[query], found.places[query]
+    # Unsigned indices spare Numba its check for negative ones.
+    at, last, one = np.uint64(0), np.uint64(len(keys) - 1), np.uint64(1)
+    while at + at < last:
+        child = at + at + one
+        other = min(child + one, last)
+        child += np.uint64(is_worse(firsts[other], keys[other], firsts[child], keys[child]))
         if not is_worse(firsts[child], keys[child], first_score, key):
             break
-        firsts[at], keys[at] = firsts[child], keys[child]
-        found.scores[query, at], found.places[query, at] = (
-            found.scores[query, child],
-            found.places[query, child],
+        firsts[at], keys[at], scores[at], places[at] = (
+            firsts[child],
+            keys[child],
+            scores[child],
+            places[child],
         )
         at = child
-    firsts[at], keys[at], found.scores[query, at], found.places[query, at] = first_score, key, score, place
+    firsts[at], keys[at], scores[at], places[at] = first_score, key, score, place
 
 
 @helper

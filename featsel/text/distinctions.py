@@ -33,10 +33,11 @@ _MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d"
 _LONE_DIGIT = re.compile(
     rf"{_PASSING}|{_MONTH}|(?:(?-i:\b[a-z]?[A-Z]\w+ )|#)(?P<digit>[0-9])\b(?![.,:/-]\d|%)", re.IGNORECASE
 )
-_MAY_HAVE_LONE_DIGIT = re.compile(r"[ #][0-9]\b(?!\.\d)")
+_MAY_HAVE_LONE_DIGIT = re.compile(r"[0-9](?<=[ #].)\b(?!\.\d)")
 _IN_A_BODY = re.compile(r"(?:rror|rrno|ode)[ :=#]{1,3}(0x[0-9a-fA-F]{2,8}|\d{3,6})\b")
 _FAILING_FILE = re.compile(r'\b(\w+\.[a-z]{1,5})"?,? line \d')
-_NEGATION = re.compile(r"\b(?:not|no|never|cannot|without)\b|n['’]t\b", re.IGNORECASE)
+# In lower case: not, no, never, cannot, without or n't. A pattern that starts with a letter is far quicker.
+_NEGATION = re.compile(r"n(?:(?<=\bn)(?:ot?|ever)|(?<=\bcann)ot|['’]t)\b|w(?<=\bw)ithout\b")
 _NUMBER = re.compile(r"\d[\w.-]*")
 # Every code has three digits, two with a point or an x between them, or a digit after one of those words.
 _MAY_HAVE_CODE = re.compile(r"\d(?:\d\d|\.\d|[xX]|(?<=[:=#-].)|(?<=[rRoOeEsSpPtT:=# ] .))")
@@ -54,7 +55,7 @@ def polarities_of(titles: Sequence[str], bodies: Sequence[str], terms: Counts) -
     """The column POLARITY."""
     fields = np.array([TITLE if title else BODY for title in titles], np.int64)
     headings = map(_heading, titles, bodies)
-    marks = np.array([_is_negated(heading) | _lone_digit(heading) << 1 for heading in headings], np.int64)
+    marks = np.array(list(map(_marks, headings)), np.int64)
     return _polarities.suiting(10 * len(terms.indices))(*terms.arrays, fields, marks)
 
 
@@ -108,16 +109,14 @@ def _codes(heading: str, body: str) -> str:
     return " ".join(sorted(set(_NUMBER.findall(" ".join(found).lower())))) if found else ""
 
 
-def _is_negated(heading: str) -> bool:
-    lower = heading.lower()
-    may_be = "no" in lower or "never" in lower or "without" in lower or "'t" in lower or "’t" in lower
-    return may_be and _NEGATION.search(heading) is not None
+def _marks(heading: str) -> int:
+    """The last bits of a polarity."""
+    digit = _lone_digit(heading) if _MAY_HAVE_LONE_DIGIT.search(heading) else 0
+    return digit << 1 | (_NEGATED if _NEGATION.search(heading.lower()) else 0)
 
 
 def _lone_digit(heading: str) -> int:
     """The first + 1, or 0 if there is none."""
-    if not _MAY_HAVE_LONE_DIGIT.search(heading):
-        return 0
     return next((int(found["digit"]) + 1 for found in _LONE_DIGIT.finditer(heading) if found["digit"]), 0)
 
 

@@ -66,25 +66,29 @@ def room_for_opening(characters: int) -> Opening:
 
 
 @helper
+def _packed(first: np.uint64, second: np.uint64, third: np.uint64, fourth: np.uint64) -> np.uint64:
+    digit = np.uint64(_DIGIT)
+    return first + digit * (second + digit * (third + digit * fourth))
+
+
+@helper
 def load_query(query: Query, keys: np.ndarray, values: np.ndarray) -> int:
     """From its `PieceVectors`. Returns the number of its windows."""
     query.is_taken[:] = 0
-    count, last_key = 0, -1
-    for at, key in enumerate(keys):
-        first, three = key // BASE**3, key % BASE**3
+    count, last_key, base = 0, np.uint64(0), np.uint64(BASE)
+    for at in range(len(keys)):
+        key = np.uint64(keys[at])
+        first, three = key // (base * base * base), key % (base * base * base)
         # A piece of four comes right after its piece of three, unless that has come before.
-        if three != last_key:
-            count, slot = count + 1, three & (_SLOTS - 1)
+        if three != last_key or not count:
+            count, slot = count + 1, three % np.uint64(_SLOTS)
             query.nexts[count] = query.firsts[slot] if query.is_taken[slot] else 0
             query.firsts[slot], query.is_taken[slot] = count, 1
             query.windows[count]["three"] = query.windows[count]["four"] = 0
-        last_three = (three % BASE * _DIGIT + three // BASE % BASE) * _DIGIT + three // BASE**2
-        query.windows[count]["characters"] = np.uint64(last_three) * np.uint64(_DIGIT) + np.uint64(first)
-        if first:
-            query.windows[count]["four"] = values[at]
-        else:
-            query.windows[count]["three"] = values[at]
-        last_key = key
+        window, last_key = query.windows[count], key
+        window["characters"] = _packed(first, three // (base * base), three // base % base, three % base)
+        window["three"] += 0.0 if first else values[at]
+        window["four"] += values[at] if first else 0.0
     return count
 
 
