@@ -80,7 +80,7 @@ class Kernel:
     def is_worth(self, steps: float, least: float) -> bool:
         """Whether to call the compiled form now, and wait for the compiler if need be."""
         self._steps += steps
-        if self._dispatcher is not None or getattr(_this_thread, "is_warming_up", False):
+        if self._dispatcher is not None or is_warming_up():
             return True
         return steps > least or self._steps > _PATIENCE * least
 
@@ -133,6 +133,10 @@ def warming_up() -> Iterator[None]:
         yield
     finally:
         _this_thread.is_warming_up = False
+
+
+def is_warming_up() -> bool:
+    return getattr(_this_thread, "is_warming_up", False)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -150,12 +150,12 @@ class Search:
 
     def rows(self, queries: pa.Table | Columns, segments: Sequence[Segment]) -> pa.Table:
         """Query by query, best first."""
-        layout, decided = self.layout, self.decide(self.gather(self.read(queries), segments))
+        layout, decided = self.layout, self._decided(queries, segments)
         return layout.finished(layout.rows(decided, [*segments, None]))
 
     def answers(self, queries: pa.Table | Columns, segments: Sequence[Segment]) -> list[Answer]:
         """The same as objects, with no table on the way. The search must show all the details."""
-        layout, decided = self.layout, self.decide(self.gather(self.read(queries), segments))
+        layout, decided = self.layout, self._decided(queries, segments)
         return layout.answers(layout.cells(decided, [*segments, None]))
 
     def joined(
@@ -222,9 +222,19 @@ class Search:
         scores = LabelScores.of(model, texts, self.top)
         return QueryBatch(texts, model.similarity.prepare(texts, model.vocabulary), scores)
 
-    def gather(self, asked: QueryBatch, segments: Sequence[Segment]) -> Gathering:
+    def _decided(self, queries: pa.Table | Columns, segments: Sequence[Segment]) -> Decisions:
+        """From all the segments at once, so that it is known early which candidates are outdone."""
+        only_best = 0 if self._reads_near else self.k
+        return self.decide(self.gather(self.read(queries), segments, only_best))
+
+    @cached_property
+    def _reads_near(self) -> bool:
+        """Whether all the candidates have a say, and not just the best k."""
+        return bool(self.model.decider or (self.model.labeller and self._needs_neighbours))
+
+    def gather(self, asked: QueryBatch, segments: Sequence[Segment], only_best: int = 0) -> Gathering:
         filtered = [self.filters.on_segment(segment, asked.texts) for segment in segments]
-        found = self.model.similarity.shortlist(asked.prepared, filtered, self._size, self.labels)
+        found = self.model.similarity.shortlist(asked.prepared, filtered, self._size, self.labels, only_best)
         found = with_named(found, asked.texts, filtered, self.labels, self._size)
         if not self.pair_features:
             return Gathering(asked, found, self._size, None, NO_KEYS, _NO_ORIGINALS)
@@ -245,11 +255,7 @@ class Search:
 
     def decide(self, gathered: Gathering) -> Decisions:
         asked, texts = gathered.asked, gathered.asked.texts
-        near = (
-            self._near(gathered.found)
-            if self.model.decider or (self.model.labeller and self._needs_neighbours)
-            else None
-        )
+        near = self._near(gathered.found) if self._reads_near else None
         if near is not None and self.model.decider:
             best, same, useful = self._judged(gathered, near)
         else:

@@ -73,10 +73,15 @@ class MeaningSimilarity(Similarity):
         return self.words.title_rules
 
     def shortlist(
-        self, prepared: Prepared, filtered: Sequence[SegmentFilter], size: int, labels: tuple[str, ...]
+        self,
+        prepared: Prepared,
+        filtered: Sequence[SegmentFilter],
+        size: int,
+        labels: tuple[str, ...],
+        only_best: int = 0,
     ) -> Shortlist:
         if not self.share:
-            return self.words.shortlist(prepared, filtered, size, labels)
+            return self.words.shortlist(prepared, filtered, size, labels, only_best)
         looking = self.words.for_second_look(prepared)
         parts = [self._in_one(prepared, looking, own, size, labels) for own in filtered]
         return Shortlist.joined(parts).cut(size)
@@ -140,7 +145,7 @@ class MeaningSimilarity(Similarity):
                     )
                 )
         queries, rows, scores, cosines, both = map(np.concatenate, zip(*found, strict=True))
-        pairs = Pairs(queries, rows, scores)
+        pairs = Pairs(queries, rows, scores, np.ones(len(rows)))
         closer = likenesses(looking, pairs, [(segment, slice(0, len(rows)))])
         blend = (1 - self.share) * closer + self.share * cosines
         similarities = np.round(blend * vectors.factors(queries, segment.times[rows]), PLACES)

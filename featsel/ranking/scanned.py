@@ -65,7 +65,12 @@ class ScannedSimilarity(Similarity):
         return k
 
     def shortlist(
-        self, prepared: Encoded, filtered: Sequence[SegmentFilter], size: int, labels: tuple[str, ...]
+        self,
+        prepared: Encoded,
+        filtered: Sequence[SegmentFilter],
+        size: int,
+        labels: tuple[str, ...],
+        only_best: int = 0,
     ) -> Shortlist:
         space, parts = self.space(prepared.vocabulary), []
         for segment_filter in filtered:

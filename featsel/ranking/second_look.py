@@ -8,13 +8,29 @@ import numpy as np
 import pyarrow as pa
 
 from featsel.base.arrays import Utf8, longest_row, text_buffers, whole
-from featsel.base.compiled import Kernel, helper, prefetch
+from featsel.base.compiled import Kernel, helper, is_warming_up, prefetch
 from featsel.base.key_table import place_of
 from featsel.ranking.lexicon import Lexicon
 from featsel.search.index import UNIT
 from featsel.search.segment import Segment
 from featsel.text.distinctions import POLARITY, are_opposites
-from featsel.text.piece_products import Opening, Query, load_query, product, room_for_opening, room_for_query
+from featsel.text.piece_ceilings import (
+    NO_SKETCHES,
+    PLACES,
+    Sketches,
+    ceiling,
+    clear_values,
+    set_values,
+    sketches_of,
+)
+from featsel.text.piece_products import (
+    Opening,
+    Query,
+    load_query,
+    product,
+    room_for_opening,
+    room_for_query,
+)
 from featsel.text.pieces import TEXTS_AT_ONCE, PieceVectors, piece_vectors
 from featsel.text.texts import Texts
 
@@ -25,7 +41,10 @@ _FOREIGN = 0.7
 # Neither "not" nor a lone digit is a term, so this is all that parts "CentOS 7" from "CentOS 8".
 _OPPOSITE = 0.9
 _FEW_SEGMENTS = 8
-_FETCHED_TOGETHER = 16
+_FETCHED_TOGETHER = 32
+_MANY_PAIRS = 1_000
+OUTDONE = -1.0
+_TIE = 1e-9  # likenesses this close may be rounded to the same
 # What tells texts apart beside their scores.
 _MARKS = ("signature", POLARITY, "language")
 _FACTS = np.dtype([*((name, np.int64) for name in _MARKS), ("length", float), ("cover", float)])
@@ -68,6 +87,7 @@ class Pairs(NamedTuple):
     queries: np.ndarray
     rows: np.ndarray
     scores: np.ndarray  # by words
+    factors: np.ndarray  # for the case's age
 
 
 class _Cases(NamedTuple):
@@ -76,24 +96,37 @@ class _Cases(NamedTuple):
     facts: np.ndarray  # records of _FACTS
 
 
-def likenesses(asked: Asked, pairs: Pairs, runs: Sequence[tuple[Segment, slice]]) -> np.ndarray:
+class _Room(NamedTuple):
+    """What a kernel works in."""
+
+    query: Query
+    opening: Opening
+    place_values: np.ndarray
+    ceilings: np.ndarray
+
+
+def likenesses(
+    asked: Asked, pairs: Pairs, runs: Sequence[tuple[Segment, slice]], only_best: int = 0
+) -> np.ndarray:
     """From 0 to 1, in the order of the blend of words and pieces. Only the same words reach 1.
 
-    `runs` say where each segment's pairs stand.
+    `runs` say where each segment's pairs stand. With `only_best`, a pair that is surely not among so many
+    best of its query may be OUTDONE.
     """
-    found = np.empty(len(pairs.rows))
+    found, best = np.empty(len(pairs.rows)), np.zeros((len(asked.own_scores), only_best))
     look = _look.suiting(500 * len(found))
     if len(runs) <= _FEW_SEGMENTS:
         for segment, run in runs:
-            look(*asked, *_cases_of(segment), *pairs, run.start, run.stop, found)
+            sketches = _sketches_for(segment, run.stop - run.start) if only_best else NO_SKETCHES
+            look(*asked, *_cases_of(segment), *sketches, *pairs, run.start, run.stop, best, found)
         return found
     # From many segments the cases are gathered first, so that each query is set up only once.
     picked = [(segment, pairs.rows[run]) for segment, run in runs]
     openings = pa.concat_arrays([whole(segment.table["opening"].take(rows)) for segment, rows in picked])
     facts = np.concatenate([_cases_of(segment).facts[rows] for segment, rows in picked])
     order, in_order = np.argsort(pairs.queries, kind="stable"), np.empty(len(found))
-    gathered = Pairs(pairs.queries[order], order, pairs.scores[order])
-    look(*asked, *text_buffers(openings), facts, *gathered, 0, len(found), in_order)
+    gathered = Pairs(pairs.queries[order], order, pairs.scores[order], pairs.factors[order])
+    look(*asked, *text_buffers(openings), facts, *NO_SKETCHES, *gathered, 0, len(found), best, in_order)
     found[order] = in_order
     return found
 
@@ -108,6 +141,20 @@ def _cases_of(segment: Segment) -> _Cases:
         facts["cover"] = index.get("opening_covers", 1)
         segment.content_memo["second look"] = _Cases(*segment.bytes_of("opening"), facts)
     return segment.content_memo["second look"]
+
+
+def _sketches_for(segment: Segment, pairs: int) -> Sketches:
+    """They pay only for many pairs at once. They take about twice the room of the openings."""
+    memo = segment.content_memo
+    if pairs < _MANY_PAIRS and not is_warming_up():
+        return NO_SKETCHES
+    if "sketches" not in memo:
+        # Making them takes about as long as looking at each case twice.
+        memo["pairs"] = memo.get("pairs", 0) + pairs
+        if memo["pairs"] < 2 * len(segment) and not is_warming_up():
+            return NO_SKETCHES
+        memo["sketches"] = sketches_of(segment.bytes_of("opening"))
+    return memo["sketches"]
 
 
 @Kernel
@@ -151,35 +198,85 @@ def _blend(asked: Asked, query: int, case: np.void, score: int, product: float) 
 
 
 @helper
+def _keep_highest(highest: np.ndarray, value: float) -> None:
+    """Sorts a value into some that ascend, of which the lowest drops out."""
+    for at in range(len(highest)):
+        above = highest[at + 1] if at + 1 < len(highest) else math.inf
+        highest[at] = max(highest[at], min(value, above))
+
+
+@helper
+def _likeness(asked: Asked, cases: _Cases, pairs: Pairs, pair: int, of_pieces: float) -> float:
+    query, row = pairs.queries[pair], pairs.rows[pair]
+    return _blend(asked, query, cases.facts[row], pairs.scores[pair], of_pieces) * pairs.factors[pair]
+
+
+@helper
+def _product(cases: _Cases, row: int, room: _Room, windows: int) -> float:
+    return product(room.query, windows, room.opening, cases.data, cases.offsets[row], cases.offsets[row + 1])
+
+
+@helper
 def _look_at_all(
-    asked: Asked, cases: _Cases, pairs: Pairs, room: tuple[Query, Opening], found: np.ndarray
+    asked: Asked, cases: _Cases, pairs: Pairs, room: _Room, windows: int, found: np.ndarray
 ) -> None:
-    (pieces, opening), (data, offsets, facts) = room, cases
-    held, windows = -1, 0
     for pair, row in enumerate(pairs.rows):
         if pair % _FETCHED_TOGETHER == 0:
             for later in pairs.rows[pair : pair + _FETCHED_TOGETHER]:
-                prefetch(data, offsets[later], offsets[later + 1], opening.slots)
-        if pairs.queries[pair] != held:
-            held = pairs.queries[pair]
-            own = slice(asked.indptr[held], asked.indptr[held + 1])
-            windows = load_query(pieces, asked.keys[own], asked.values[own])
-        found[pair] = product(pieces, windows, opening, data, offsets[row], offsets[row + 1])
+                prefetch(cases.data, cases.offsets[later], cases.offsets[later + 1], room.opening.slots)
+        found[pair] = _product(cases, row, room, windows)
+    for pair in range(len(found)):
+        found[pair] = _likeness(asked, cases, pairs, pair, found[pair])
+
+
+@helper
+def _look_at_best(
+    asked: Asked, cases: _Cases, sketches: Sketches, pairs: Pairs, room: _Room, windows: int,
+    best: np.ndarray, found: np.ndarray,
+) -> None:  # fmt: skip
+    """Goes by falling ceilings, until none reaches `best`: the query's highest likenesses so far."""
+    ceilings = room.ceilings[: len(found)]
     for pair, row in enumerate(pairs.rows):
-        found[pair] = _blend(asked, pairs.queries[pair], facts[row], pairs.scores[pair], found[pair])
+        ceilings[pair], found[pair] = ceiling(room.place_values, sketches, row), OUTDONE
+    for pair in range(len(found)):
+        ceilings[pair] = _likeness(asked, cases, pairs, pair, ceilings[pair])
+    while True:
+        pair, highest = 0, OUTDONE
+        for other, value in enumerate(ceilings):
+            pair, highest = other if value > highest else pair, max(value, highest)
+        if highest < best[0] - _TIE:
+            return
+        found[pair] = _likeness(asked, cases, pairs, pair, _product(cases, pairs.rows[pair], room, windows))
+        ceilings[pair] = OUTDONE
+        _keep_highest(best, found[pair])
 
 
 @Kernel
 def _look(
     indptr: np.ndarray, keys: np.ndarray, values: np.ndarray, own_scores: np.ndarray, marks: np.ndarray,
-    piece_share: float, data: np.ndarray, offsets: np.ndarray, facts: np.ndarray, queries: np.ndarray,
-    rows: np.ndarray, scores: np.ndarray, start: int, stop: int, found: np.ndarray,
+    piece_share: float, data: np.ndarray, offsets: np.ndarray, facts: np.ndarray, sketch_starts: np.ndarray,
+    sketch_places: np.ndarray, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray, factors: np.ndarray,
+    start: int, stop: int, best: np.ndarray, found: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fills `found` for a range of the pairs."""
-    asked = Asked(indptr, keys, values, own_scores, marks, piece_share)
-    pairs = Pairs(queries[start:stop], rows[start:stop], scores[start:stop])
-    room = (
-        room_for_query(longest_row(indptr, pairs.queries)),
-        room_for_opening(longest_row(offsets, pairs.rows)),
+    """Fills `found` for a range of the pairs, one query at a time."""
+    asked, cases = Asked(indptr, keys, values, own_scores, marks, piece_share), _Cases(data, offsets, facts)
+    room = _Room(
+        room_for_query(longest_row(indptr, queries[start:stop])),
+        room_for_opening(longest_row(offsets, rows[start:stop])),
+        np.zeros(PLACES if len(sketch_starts) else 0, np.uint16),
+        np.empty(stop - start),
     )
-    _look_at_all(asked, _Cases(data, offsets, facts), pairs, room, found[start:stop])
+    for last in range(start, stop):
+        query = queries[last]
+        if last + 1 < stop and queries[last + 1] == query:
+            continue
+        own, start, pieces = slice(start, last + 1), last + 1, slice(indptr[query], indptr[query + 1])
+        pairs = Pairs(queries[own], rows[own], scores[own], factors[own])
+        windows = load_query(room.query, keys[pieces], values[pieces])
+        if len(sketch_starts):
+            set_values(room.place_values, keys[pieces], values[pieces])
+            sketches = Sketches(sketch_starts, sketch_places)
+            _look_at_best(asked, cases, sketches, pairs, room, windows, best[query], found[own])
+            clear_values(room.place_values, keys[pieces])
+        else:
+            _look_at_all(asked, cases, pairs, room, windows, found[own])

@@ -53,8 +53,14 @@ class Similarity(ABC):
 
     @abstractmethod
     def shortlist(
-        self, prepared: Any, filtered: Sequence[SegmentFilter], size: int, labels: tuple[str, ...]
-    ) -> Shortlist: ...
+        self,
+        prepared: Any,
+        filtered: Sequence[SegmentFilter],
+        size: int,
+        labels: tuple[str, ...],
+        only_best: int = 0,
+    ) -> Shortlist:
+        """Each query's `size` candidates. With `only_best`, any but so many best may be left out."""
 
     @abstractmethod
     def reasons(

@@ -25,7 +25,7 @@ from featsel.engine.blocks import Blocks
 from featsel.ranking.lexicon import Lexicon, count_lexicons
 from featsel.ranking.pruning import least_impacts
 from featsel.ranking.reasons import Reason
-from featsel.ranking.second_look import Asked, Pairs, likenesses, piece_lengths
+from featsel.ranking.second_look import OUTDONE, Asked, Pairs, likenesses, piece_lengths
 from featsel.ranking.similarity import Similarity
 from featsel.ranking.weighting import Weighting, lengths_of
 from featsel.ranking.word_reasons import WordReasons
@@ -132,28 +132,29 @@ class WordSimilarity(Similarity):
         return max(k, self.settings.candidates)
 
     def shortlist(
-        self, prepared: Prepared, filtered: Sequence[SegmentFilter], size: int, labels: tuple[str, ...]
+        self,
+        prepared: Prepared,
+        filtered: Sequence[SegmentFilter],
+        size: int,
+        labels: tuple[str, ...],
+        only_best: int = 0,
     ) -> Shortlist:
         vectors = prepared.vectors
         found = in_runs(best_cases(vectors, filtered, size), len(filtered))
-        queries, rows, word_scores = found.queries, found.rows, found.scores
+        queries, rows, word_scores = found.queries, found.rows, found.first_scores
         runs = [(filtered[number].segment, pairs) for number, pairs in found.runs]
-        similarities = likenesses(self.for_second_look(prepared), Pairs(queries, rows, found.scores), runs)
-        numbers = np.empty(len(rows), np.int32)
-        for segment, pairs in runs:
-            numbers[pairs] = segment.label_numbers(labels)[rows[pairs]] if labels else NO_LABEL
-        if vectors.is_timed and runs:
-            factors = vectors.factors(queries, np.concatenate([own.times[rows[run]] for own, run in runs]))
-            similarities, word_scores = similarities * factors, (word_scores * factors).astype(np.int64)
-        similarities = similarities.round(PLACES)
-        return Shortlist(
-            queries,
-            found.keys,
-            numbers,
-            found.first_scores[:, None],
-            similarities,
-            similarities > 0,
-            word_scores if self.pruning else found.first_scores,
+        factors, numbers = np.empty(len(rows)), np.empty(len(rows), np.int32)
+        for segment, run in runs:
+            numbers[run] = segment.label_numbers(labels).take(rows[run]) if labels else NO_LABEL
+            factors[run] = vectors.factors(queries[run], segment.times[rows[run]]) if vectors.is_timed else 1
+        if self.pruning:
+            word_scores = (found.scores * factors).astype(np.int64)
+        pairs = Pairs(queries, rows, found.scores, factors)
+        similarities = likenesses(self.for_second_look(prepared), pairs, runs, only_best).round(PLACES)
+        columns = found.keys, numbers, found.first_scores[:, None], similarities, similarities > 0
+        listed = Shortlist(queries, *columns, word_scores)
+        return (
+            listed.take((similarities != OUTDONE).nonzero()[0]) if only_best and len(vectors) > 1 else listed
         )
 
     def reasons(

@@ -14,7 +14,7 @@ from featsel.base.compiled import allocating_helper, helper
 from featsel.text.counts import LOG_COUNTS, MOST
 from featsel.text.pieces import BASE, STRIDE, in_strides, piece_key, spell
 
-_SLOTS = 2**13
+SLOTS = 2**13
 _DIGIT = 2**16
 # A query's window, with the values of its two pieces and their counts in an opening.
 # A value is 0 where another window stands for that piece.
@@ -52,7 +52,7 @@ class Opening(NamedTuple):
 def room_for_query(pieces: int) -> Query:
     size = pieces + 1
     return Query(
-        np.empty(_SLOTS, np.uint8), np.empty(_SLOTS, np.uint32), np.empty(size, np.uint32),
+        np.empty(SLOTS, np.uint8), np.empty(SLOTS, np.uint32), np.empty(size, np.uint32),
         np.zeros(size, _WINDOW),
     )  # fmt: skip
 
@@ -81,7 +81,7 @@ def load_query(query: Query, keys: np.ndarray, values: np.ndarray) -> int:
         first, three = key // (base * base * base), key % (base * base * base)
         # A piece of four comes right after its piece of three, unless that has come before.
         if three != last_key or not count:
-            count, slot = count + 1, three % np.uint64(_SLOTS)
+            count, slot = count + 1, three % np.uint64(SLOTS)
             query.nexts[count] = query.firsts[slot] if query.is_taken[slot] else 0
             query.firsts[slot], query.is_taken[slot] = count, 1
             query.windows[count]["three"] = query.windows[count]["four"] = 0
@@ -95,7 +95,7 @@ def load_query(query: Query, keys: np.ndarray, values: np.ndarray) -> int:
 @helper
 def product(query: Query, windows: int, opening: Opening, data: np.ndarray, start: int, stop: int) -> float:
     """With the opening in a range of UTF-8: the sum of each piece's value × its log count there."""
-    passed = _sift(query, opening, spell(data, start, stop, opening.digits))
+    passed = _sift(query, opening, load_opening(opening, data, start, stop))
     for place in opening.passed[:passed]:
         number, characters = query.firsts[opening.slots[place]], opening.windows[place]
         while True:
@@ -114,16 +114,23 @@ def product(query: Query, windows: int, opening: Opening, data: np.ndarray, star
 
 
 @helper
-def _sift(query: Query, opening: Opening, count: int) -> int:
-    """Notes which of the opening's windows the query may have, and counts those."""
-    second, third, fourth, slots = opening.digits[1:], opening.digits[2:], opening.digits[3:], opening.slots
+def load_opening(opening: Opening, data: np.ndarray, start: int, stop: int) -> int:
+    """From a range of UTF-8. Returns the number of its windows."""
+    count, slots = spell(data, start, stop, opening.digits), opening.slots
+    second, third, fourth = opening.digits[1:], opening.digits[2:], opening.digits[3:]
     # This loop stands alone, so that the processor does many windows at once.
     for place in range(in_strides(count)):
-        slots[place] = np.uint16(piece_key(second[place], third[place], fourth[place])) & (_SLOTS - 1)
+        slots[place] = np.uint16(piece_key(second[place], third[place], fourth[place])) & (SLOTS - 1)
+    return count
+
+
+@helper
+def _sift(query: Query, opening: Opening, count: int) -> int:
+    """Notes which of the opening's windows the query may have, and counts those."""
     passed = np.uint64(0)
     for place in range(count):
         opening.passed[passed] = place
-        passed += np.uint64(query.is_taken[slots[place]])
+        passed += np.uint64(query.is_taken[opening.slots[place]])
     return int(passed)
 
 
