@@ -243,6 +243,8 @@ def unit_rows(values: np.ndarray) -> np.ndarray:
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table with the schema's columns and types. A column that it lacks is null."""
+    if table.schema.equals(schema, check_metadata=True):
+        return table
     present = set(table.column_names)
     columns = [table[own.name] if own.name in present else pa.nulls(len(table), own.type) for own in schema]
     cast = [

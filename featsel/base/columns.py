@@ -54,7 +54,9 @@ def value_reader(values: pa.Array | pa.ChunkedArray) -> Callable[[int], Any]:
 
 def _reader_of_valid(values: pa.Array) -> Callable[[int], Any]:
     if pa.types.is_string(values.type):
-        return text_buffers(values).text_at
+        texts = text_buffers(values)
+        data, start_of = texts.data.data, texts.offsets.item
+        return lambda row: data[start_of(row) : start_of(row + 1)].tobytes().decode()
     if pa.types.is_int64(values.type):
         return (values.fill_null(0) if values.null_count else values).to_numpy().item
     return lambda row: values[row].as_py()

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.base.arrays import positions_in
-from featsel.base.compiled import Kernel, frozen, helper
+from featsel.base.compiled import Kernel, allocating_helper, frozen, helper
 
 _SPREAD = 0x5851F42D4C957F2D
 _LEAST_KEYS = 300_000
+_DOUBTFUL = -2
 
 
 class Slots(NamedTuple):
@@ -29,7 +30,8 @@ class KeyTable:
         layout = self.layout(len(keys))
         if not len(layout.slots):
             return positions_in(layout.keys, keys)
-        return _find.compiled(*layout, keys.copy())  # a copy has one type, whatever the keys were a view of
+        # A copy has one type, whatever the keys were a view of, and so needs only one compiled form.
+        return _find.compiled(keys.copy(), *layout)
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions of those keys that are here, and where they stand."""
@@ -89,18 +91,33 @@ def _fill(keys: np.ndarray, slots: np.ndarray) -> None:
         slots[slot_of(keys[place], slots, keys)] = place + 1
 
 
-@Kernel
-def _find(known: np.ndarray, slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
+@allocating_helper
+def places_of(keys: np.ndarray, known: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """`place_of` many keys."""
     places = np.empty(len(keys), np.int64)
+    if len(slots) and len(known):
+        # Nearly every key is in the first slot tried, or that is empty. With no branch in these two loops,
+        # their waits for memory overlap.
+        for at in range(len(keys)):
+            places[at] = slots[home_slot(keys[at], len(slots))] - 1
+        for at in range(len(keys)):
+            is_wrong = (known[places[at]] != keys[at]) & (places[at] >= 0)
+            places[at] -= (places[at] - _DOUBTFUL) * int(is_wrong)
+    else:
+        places[:] = _DOUBTFUL
     for at in range(len(keys)):
-        places[at] = slots[slot_of(keys[at], slots, known)] - 1
+        if places[at] == _DOUBTFUL:
+            places[at] = place_of(keys[at], known, slots)
     return places
+
+
+_find = Kernel(places_of)
 
 
 @Kernel
 def _find_present(known: np.ndarray, slots: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    positions, places, count = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64), 0
+    positions, places, count = np.empty(len(keys), np.int64), places_of(keys, known, slots), 0
     for at in range(len(keys)):
-        positions[count], places[count] = at, slots[slot_of(keys[at], slots, known)] - 1
+        positions[count], places[count] = at, places[at]
         count += int(places[count] >= 0)
     return positions[:count], places[:count]

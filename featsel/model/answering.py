@@ -276,7 +276,7 @@ class Search:
             decided = decided.where(~(decided.probabilities < self.min_probability))
         # Under the papers' similarities, a case with no feature in common can be the nearest.
         if self.model.similarity.reads_every_word and IS_LOOKUP in texts.columns:
-            decided = decided.where(_are_worth_showing(decided.best, texts.flags(IS_LOOKUP)))
+            decided = _worth_showing(decided)
         return decided
 
     def _with_room(
@@ -345,10 +345,13 @@ def _with_outsiders(judged: Shortlist, found: Shortlist) -> Shortlist:
     return cases.take(cases.leaders())
 
 
-def _are_worth_showing(best: Shortlist, are_lookups: np.ndarray) -> np.ndarray:
+def _worth_showing(decided: Decisions) -> Decisions:
     """A lookup is shown only the cases that share something with it."""
+    best = decided.best
+    if all(best.word_scores.tolist()) and all(best.overlaps.tolist()):
+        return decided
     shares_some = best.overlaps & ((best.word_scores > 0) | (best.similarities >= _LEAST_WITHOUT_WORDS))
-    return shares_some | ~are_lookups[best.queries]
+    return decided.where(shares_some | ~decided.asked.texts.flags(IS_LOOKUP)[best.queries])
 
 
 def no_probability() -> FeatselError:

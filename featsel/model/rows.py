@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -195,7 +195,7 @@ class Layout:
         queries, places, _ = map(cells.pop, (_QUERY, _PLACE, _TURN))
         ids, labels = as_list(texts.columns["id"]), decided.first_label(self.label_column)
         cells["query_id"] = [ids[query] for query in queries]
-        cells["rank"] = _ranks(queries, places, best.queries)
+        cells["rank"] = _ranks(best.queries.tolist(), places)
         cells["similarity"] = _picked(best.similarities, places)
         cells["predicted_label"] = [labels[query][0] for query in queries]
         cells["confidence"] = [labels[query][1] for query in queries]
@@ -376,10 +376,10 @@ def _joined(lists: list[list]) -> list:
     return lists[0] if len(lists) == 1 else list(chain(*lists))
 
 
-def _ranks(queries: list[int], places: list[int], owners: np.ndarray) -> list[int]:
+def _ranks(owners: list[int], places: list[int]) -> list[int]:
     """`owners` are the queries of the whole shortlist, which ascend."""
-    firsts = owners.searchsorted(queries).tolist()
-    return [1 if place < 0 else place - first + 1 for place, first in zip(places, firsts, strict=True)]
+    ranks = [rank for _, own in groupby(owners) for rank, _ in enumerate(own, 1)]
+    return [1 if place < 0 else ranks[place] for place in places]
 
 
 def _picked(values: np.ndarray, places: list[int]) -> list:

@@ -16,7 +16,7 @@ _LETTER_A, _LETTER_Z, _LAST_OF_ASCII = ord("a"), ord("z"), 127
 
 
 def close_spellings(ours: Utf8, queries: np.ndarray, theirs: Utf8, rows: np.ndarray) -> list[list[int]]:
-    """For each word of a query that has one, the closest word of the case that the query lacks.
+    """For each word of a query that the case lacks, any close word of the case that the query lacks.
 
     Each is given as the number of its pair, and as the numbers of the two words in their openings.
     """
@@ -67,6 +67,12 @@ def _length(word: np.void) -> int:
 
 
 @helper
+def _are_the_same(ours: np.ndarray, word: np.void, theirs: np.ndarray, other: np.void) -> bool:
+    may_be = word["tail"] == other["tail"] and _length(word) == _length(other)
+    return may_be and _common_ending(ours, word, theirs, other) == _length(word)
+
+
+@helper
 def _closeness(ours: np.ndarray, word: np.void, theirs: np.ndarray, other: np.void) -> float:
     """Dice's coefficient of the words' distinct runs."""
     # Words that only rhyme, as slow and blow do, are seldom spellings of one word.
@@ -89,9 +95,8 @@ def _is_new_word(ours: np.ndarray, words: np.ndarray, theirs: np.ndarray, other:
     for digit in theirs[other["start"] : other["stop"]]:
         if digit <= _LAST_OF_ASCII and not _LETTER_A <= digit <= _LETTER_Z:
             return False
-    for word in words:
-        may_be_it = word["tail"] == other["tail"] and _length(word) == _length(other)
-        if may_be_it and _common_ending(ours, word, theirs, other) == _length(word):
+    for word in words:  # noqa: SIM110
+        if _are_the_same(ours, word, theirs, other):
             return False
     return True
 
@@ -103,12 +108,14 @@ def _closest(
     """The number of the case's word that is closest to one of the query's, or -1."""
     closest, highest = -1, 0.0
     for other in others:
-        shares_an_edge = word["head"] == other["head"] or word["tail"] == other["tail"]
-        if shares_an_edge and _is_new_word(ours, words, theirs, other):
-            closeness = _closeness(ours, word, theirs, other)
-            if closeness > highest:
-                closest, highest = other["number"], closeness
-    return closest if highest >= _CLOSE else -1
+        if word["head"] != other["head"] and word["tail"] != other["tail"]:
+            continue
+        if _are_the_same(ours, word, theirs, other):
+            return -1
+        closeness = _closeness(ours, word, theirs, other)
+        if closeness >= _CLOSE and closeness > highest and _is_new_word(ours, words, theirs, other):
+            closest, highest = other["number"], closeness
+    return closest
 
 
 @Kernel

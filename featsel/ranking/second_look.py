@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from featsel.base.arrays import Utf8, longest_row, text_buffers, whole
 from featsel.base.compiled import Kernel, helper, is_warming_up, prefetch
-from featsel.base.key_table import place_of
+from featsel.base.key_table import places_of
 from featsel.ranking.lexicon import Lexicon
 from featsel.search.index import UNIT
 from featsel.search.segment import Segment
@@ -72,12 +72,12 @@ class Asked(NamedTuple):
     keys: np.ndarray
     values: np.ndarray
     own_scores: np.ndarray  # what each one's words would score against themselves
-    marks: np.ndarray  # a row for each of _MARKS
+    marks: np.ndarray  # a column for each of _MARKS
     piece_share: float
 
     @staticmethod
     def of(queries: Texts, lexicon: Lexicon, own_scores: np.ndarray, piece_share: float) -> "Asked":
-        marks = np.array([queries.hashes(name) for name in _MARKS], np.int64)
+        marks = queries.hash_columns(_MARKS)
         return Asked(*piece_weights(queries.openings, lexicon)[0], own_scores, marks, float(piece_share))
 
 
@@ -163,11 +163,11 @@ def _weigh(
     rarities: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """Turns counts into a query's values, and returns each text's length."""
-    lengths = np.zeros(len(indptr) - 1)
+    lengths, places = np.zeros(len(indptr) - 1), places_of(keys, known, slots)
     for text in range(len(lengths)):
         squares = 0.0
         for entry in range(indptr[text], indptr[text + 1]):
-            rarity = rarities[place_of(keys[entry], known, slots)]
+            rarity = rarities[places[entry]]
             weight = values[entry] * rarity
             values[entry] = weight * rarity
             squares += weight * weight
@@ -180,7 +180,7 @@ def _weigh(
 @helper
 def _blend(asked: Asked, query: int, case: np.void, score: int, product: float) -> float:
     """One pair's likeness, from its score by words and the product of its pieces."""
-    signature, polarity, language = asked.marks[0, query], asked.marks[1, query], asked.marks[2, query]
+    signature, polarity, language = asked.marks[query, 0], asked.marks[query, 1], asked.marks[query, 2]
     words, share = score / UNIT**2, asked.piece_share
     pieces = product / case["length"] if case["length"] else 0.0
     # The words stand in for the pieces of what the opening does not cover.

@@ -7,7 +7,7 @@ import numpy as np
 
 from featsel.base.arrays import row_sums
 from featsel.base.compiled import Kernel
-from featsel.base.key_table import place_of
+from featsel.base.key_table import places_of
 from featsel.base.settings import WordSettings
 from featsel.ranking.lexicon import Lexicon
 from featsel.text.counting import BODY, BOILERPLATE, TITLE
@@ -52,9 +52,7 @@ def _weigh(
     slots: np.ndarray, rarities: np.ndarray, log_counts: np.ndarray, title_weight: int, saturation: float,
     boilerplate_weight: float,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    key_rarities = np.empty(len(keys))
-    for term in range(len(keys)):
-        key_rarities[term] = rarities[place_of(keys[term], known, slots)]
+    places = places_of(keys, known, slots)
     weights, lengths = np.empty(len(indices)), np.empty(len(indptr) - 1)
     for text in range(len(lengths)):
         start, stop = indptr[text], indptr[text + 1]
@@ -67,7 +65,7 @@ def _weigh(
             own_count = title_weight * int(values[entry, TITLE]) + int(values[entry, BODY])
             count = own_count if own_count else int(values[entry, BOILERPLATE])
             damped = count * (1 + saturation) / (count + saturation) if saturates else log_counts[count]
-            weights[entry] = weight = damped * key_rarities[indices[entry]]
+            weights[entry] = weight = damped * rarities[places[indices[entry]]]
             own_squares += weight * weight if own_count else 0.0
             other_squares += 0.0 if own_count else weight * weight
         factor = 0.0

@@ -37,7 +37,7 @@ from featsel.search.shortlist import Shortlist
 from featsel.text.analysis import Analysis
 from featsel.text.counting import BODY
 from featsel.text.counts import Counts
-from featsel.text.dates import DAY
+from featsel.text.dates import DAY, NO_TIME
 from featsel.text.texts import Texts
 from featsel.vocabulary.features import Vocabulary
 from featsel.vocabulary.rules.titles import TitleRules, Vectors, has_title, mine_title_rules
@@ -112,14 +112,9 @@ class WordSimilarity(Similarity):
             indptr, weights, lengths, float(settings.pivot), self.mean_length
         )
         recency = settings.recency_days * DAY, settings.recency_power
-        vectors = Weighted(
-            terms.keys,
-            indptr,
-            terms.indices,
-            units,
-            queries.column("time").copy(),
-            recency,
-        )
+        (keys, _, indices, _), times = terms.arrays, queries.column("time").copy()
+        is_timed = max(times.tolist(), default=NO_TIME) != NO_TIME
+        vectors = Weighted(keys, indptr, indices, units, times, recency, is_timed)
         if self.pruning:
             vectors = replace(vectors, floors=least_impacts(vectors, self.terms, self.pruning))
         return Prepared(queries, vectors, own_scores)
@@ -144,9 +139,11 @@ class WordSimilarity(Similarity):
         queries, rows, word_scores = found.queries, found.rows, found.first_scores
         runs = [(filtered[number].segment, pairs) for number, pairs in found.runs]
         factors, numbers = np.empty(len(rows)), np.empty(len(rows), np.int32)
+        factors.fill(1)
         for segment, run in runs:
             numbers[run] = segment.label_numbers(labels).take(rows[run]) if labels else NO_LABEL
-            factors[run] = vectors.factors(queries[run], segment.times[rows[run]]) if vectors.is_timed else 1
+            if vectors.is_timed:
+                factors[run] = vectors.factors(queries[run], segment.times[rows[run]])
         if self.pruning:
             word_scores = (found.scores * factors).astype(np.int64)
         pairs = Pairs(queries, rows, found.scores, factors)

@@ -15,6 +15,7 @@ from featsel.engine.shuffles import Side, cogrouped, groups_for, rows_with
 from featsel.search.facts import ENDS
 from featsel.search.segment import Brief
 
+_NO_ENDS = ENDS.empty_table()
 _NAMES = pa.schema({"name": pa.int64()})
 
 
@@ -31,9 +32,12 @@ def cases_named(briefs: Blocks[Brief], wanted: pa.Array | pa.ChunkedArray) -> pa
         own, among = _id_spellings(brief), sent.spellings
         if len(own) < len(among):  # a hash table of the fewer is made sooner
             among = among.filter(pc.is_in(among, own))
-        return [brief.columns(ENDS, np.flatnonzero(mask_of(pc.is_in(own, among)) & brief.is_live))]
+        are_named = pc.equal(own, among[0]) if len(among) == 1 else pc.is_in(own, among)
+        if not pc.any(are_named).as_py():
+            return []
+        return [brief.columns(ENDS, np.flatnonzero(mask_of(are_named) & brief.is_live))]
 
-    return pa.concat_tables(briefs.aggregate(named, "finding linked cases"))
+    return pa.concat_tables([_NO_ENDS, *briefs.aggregate(named, "finding linked cases")])
 
 
 def all_cases_named(briefs: Blocks[Brief], wanted: Blocks[pa.Array]) -> Blocks[pa.Table]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -34,14 +33,11 @@ class Weighted:
     weights: np.ndarray
     times: np.ndarray
     recency: tuple[float, float]  # the seconds and the power of the recency factor
+    is_timed: bool  # whether any has a time
     floors: np.ndarray | None = None  # for a pruned search, the least impact that each entry reads
 
     def __len__(self) -> int:
         return len(self.times)
-
-    @cached_property
-    def is_timed(self) -> bool:
-        return max(self.times.tolist(), default=NO_TIME) != NO_TIME
 
     def factors(self, queries: np.ndarray, case_times: np.ndarray) -> np.ndarray:
         if not self.is_timed:
@@ -78,9 +74,10 @@ def rows_with_all(segment: Segment, keys: np.ndarray) -> np.ndarray:
     return rows
 
 
-def as_queries(queries: Weighted, terms: np.ndarray) -> Queries:
-    """As the kernels read them, for the segment that `terms` are places in."""
-    return Queries(queries.indptr, terms[queries.indices], queries.weights, queries.times, *queries.recency)
+def as_queries(queries: Weighted, segment: Segment) -> Queries:
+    """As the kernels read them, for one segment."""
+    terms = terms_in(segment, queries.keys)[queries.indices]
+    return Queries(queries.indptr, terms, queries.weights, queries.times, *queries.recency)
 
 
 def all_scores(segment: Segment, queries: Weighted, terms: np.ndarray, query: int) -> np.ndarray:
@@ -134,21 +131,14 @@ def best_cases(
     if compiles is None:
         work = len(queries) * sum([len(own.groups) + _SEGMENT_COST for own in filtered])
         compiles = kernel.is_worth(work, _PLAIN_PAIRS)
-    looked_up = {}
     for number, own in enumerate(filtered):
-        if own.is_shut:
-            continue
-        looked_up[number] = terms = terms_in(own.segment, queries.keys)
-        if compiles:
-            kernel.compiled(*_arguments(queries, own, terms), number << 16, found)
-            continue
-        _improve_plainly(queries, own, terms, number << 16, found)
-        own.segment.rest()
+        if not own.is_shut:
+            (_improve_quickly if compiles else _improve_plainly)(queries, own, number << 16, found)
     if compiles and queries.floors is not None:
         owners, _ = filled = np.nonzero(found.first_scores >= 0)
         scores = np.zeros(len(owners), np.int64)
         for number, pairs, rows in by_segment(found.places[filled], len(filtered)):
-            asked = as_queries(queries, looked_up[number])
+            asked = as_queries(queries, filtered[number].segment)
             scores[pairs] = _whole_scores(filtered[number].segment, asked, owners[pairs], rows)
         found.scores[filled] = scores
     return found
@@ -176,16 +166,16 @@ class Listed(NamedTuple):
 
 
 def in_runs(found: Found, segments: int) -> Listed:
-    *columns, ends = _in_runs.suiting(10 * found.keys.size)(*found, segments)
+    listed, ends = _in_runs.suiting(10 * found.keys.size)(*found, segments)
     runs = [(number, slice(*run)) for number, run in enumerate(pairwise(ends.tolist())) if run[0] < run[1]]
-    return Listed(*columns, runs)  # type: ignore[call-arg]
+    return Listed(listed[0], listed[1], listed[2], listed[3], listed[4], runs)
 
 
 @Kernel
 def _in_runs(
     first_scores: np.ndarray, scores: np.ndarray, keys: np.ndarray, places: np.ndarray, segments: int
 ) -> tuple:
-    """A counting sort. The last array is where each segment's run starts."""
+    """A counting sort. It gives the columns of `Listed`, and where each segment's run starts."""
     starts = np.zeros(segments + 2, np.int64)
     for query in range(len(keys)):
         for at in range(keys.shape[1]):
@@ -201,7 +191,7 @@ def _in_runs(
                 listed[0, to], listed[1, to] = query, places[query, at] & 0xFFFF
                 listed[2, to], listed[3, to] = first_scores[query, at], scores[query, at]
                 listed[4, to] = keys[query, at]
-    return listed[0], listed[1], listed[2], listed[3], listed[4], starts[:-1]
+    return listed, starts[:-1]
 
 
 def _whole_scores(segment: Segment, asked: Queries, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -217,18 +207,22 @@ def _nothing(queries: int, size: int) -> Found:
     return Found(arrays[0], arrays[1], arrays[2], arrays[3])
 
 
-def _arguments(queries: Weighted, own: SegmentFilter, terms: np.ndarray) -> tuple:
+def _improve_quickly(queries: Weighted, own: SegmentFilter, first: int, found: Found) -> None:
     segment = own.segment
-    allowed = Allowed(segment.keys, segment.times, own.arrivals, own.groups, own.wanted, own.latest, own.own)
-    if queries.floors is None:
-        return as_queries(queries, terms), quick_postings(segment), allowed
-    return as_queries(queries, terms), queries.floors, pruning_layout(segment)[0], allowed
+    allowed = segment.keys, segment.times, own.arrivals, own.groups, own.wanted, own.latest, own.own
+    if queries.floors is not None:
+        impacts = pruning_layout(segment)[0]
+        improve_pruned.compiled(
+            as_queries(queries, segment), queries.floors, impacts, Allowed(*allowed), first, found
+        )
+        return
+    asked = queries.keys, queries.indices, queries.indptr, queries.weights, queries.times, *queries.recency
+    terms = tuple(term_table(segment).layout(len(queries.keys)))
+    improve.compiled(asked, terms, tuple(quick_postings(segment)), allowed, first, tuple(found))
 
 
-def _improve_plainly(
-    queries: Weighted, own: SegmentFilter, terms: np.ndarray, first: int, found: Found
-) -> None:
-    segment, size = own.segment, found.keys.shape[1]
+def _improve_plainly(queries: Weighted, own: SegmentFilter, first: int, found: Found) -> None:
+    segment, size, terms = own.segment, found.keys.shape[1], terms_in(own.segment, queries.keys)
     for query in range(len(queries)):
         scores, only = all_scores(segment, queries, terms, query), np.array([query])
         firsts = scores if queries.floors is None else pruned_scores(segment, queries, terms, query)
@@ -240,3 +234,4 @@ def _improve_plainly(
         order = np.lexsort((both[2], -both[0]))[:size]
         for held, values in zip(found, both, strict=True):
             held[query] = values[order]
+    segment.rest()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.base.compiled import Kernel, helper
+from featsel.base.key_table import places_of
 from featsel.search.index import Postings
 from featsel.text.dates import DAY, NO_TIME
 
@@ -239,8 +240,18 @@ def offer_between(
 
 
 @Kernel
-def improve(queries: Queries, postings: Postings, allowed: Allowed, first: int, found: Found) -> None:
-    """Put a segment's cases into each query's heap, where they beat what is there."""
+def improve(asked: tuple, terms: tuple, index: tuple, may_be_seen: tuple, first: int, heaps: tuple) -> None:
+    """Put a segment's cases into each query's heap, where they beat what is there.
+
+    `asked` are the queries' keys and each entry's place among those, and then the rest of `Queries`. `terms`
+    are the index's `Slots`. All come as plain tuples, which Numba reads far sooner than named ones.
+    """
+    keys, indices, indptr, weights, times, span, power = asked
+    places, entry_terms = places_of(keys, *terms), np.empty(len(indices), np.int64)
+    for entry, key in enumerate(indices):
+        entry_terms[entry] = places[key]
+    queries = Queries(indptr, entry_terms, weights, times, span, power)
+    postings, allowed, found = Postings(*index), Allowed(*may_be_seen), Found(*heaps)
     scales, size = postings.scales, found.keys.shape[1]
     sums, maxima = np.empty(len(scales), np.int32), np.empty(min(_LANES, len(scales)), np.int32)
     scanned = Scanned(

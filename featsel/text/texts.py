@@ -93,6 +93,14 @@ class Texts:
         values = self.columns[name]
         return values if isinstance(values, np.ndarray) else hashes_in(self.table, name)
 
+    def hash_columns(self, names: Sequence[str]) -> np.ndarray:
+        """Texts × several such columns."""
+        found = np.zeros((len(self), len(names)), np.int64)
+        for at, name in enumerate(names):
+            if name in self.columns:
+                found[:, at] = self.hashes(name)
+        return found
+
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:
         return {}

@@ -31,20 +31,25 @@ def note_facts(
 ) -> None:
     """Fills the records of the picked cases. `queries` are those of all the records."""
     views.compare(lexicon, texts.terms, queries, picked, facts)
-    ours = np.array([texts.hashes(name) for name in _HASHES])
-    _note_stored.suiting(50 * len(picked.places))(
-        ours, picked.numbers(_STORED), queries, picked.places, facts
-    )
+    ours, end = texts.hash_columns(_HASHES), 0
+    for segment, rows in picked.runs:
+        places = picked.places[end : (end := end + len(rows))]
+        _note_stored.suiting(50 * len(rows))(ours, segment.number_rows(_STORED), rows, queries, places, facts)
     if EMBEDDING in texts.columns:
         facts["meaning"][picked.places] = meaning.cosines(texts, queries[picked.places], picked)
 
 
 @Kernel
 def _note_stored(
-    asked: np.ndarray, stored: np.ndarray, queries: np.ndarray, places: np.ndarray, facts: np.ndarray
+    asked: np.ndarray,
+    stored: np.ndarray,
+    rows: np.ndarray,
+    queries: np.ndarray,
+    places: np.ndarray,
+    facts: np.ndarray,
 ) -> None:
     for at, place in enumerate(places):
-        pair, ours, theirs = facts[place], asked[:, queries[place]], stored[at]
+        pair, ours, theirs = facts[place], asked[queries[place]], stored[rows[at]]
         pair["time"] = seconds_or_nan(theirs[_TIME])
         pair["closed"] = seconds_or_nan(theirs[_CLOSED])
         codes_differ = have_other_codes(ours[_CODES], theirs[_CODES])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.base.compiled import Kernel, allocating_helper, frozen
+from featsel.base.compiled import Kernel, allocating_helper
 from featsel.deciding.repeats.evidence import (
     facts,
     fields,
@@ -31,6 +31,7 @@ EVIDENCE: dict[str, str] = {name: said for kind in _KINDS for name, said in kind
 CHOICE = "choice"  # the first stage's log odds, which the second reads
 _NAMES = (*EVIDENCE, CHOICE)
 _PLAIN_FACTS = len(facts.COLUMNS)
+_NO_FACTORS = np.zeros(0)
 _RECORD = np.dtype([(name, float) for name in _NAMES])
 
 
@@ -44,11 +45,11 @@ class Evidence(NamedTuple):
     def of(asked: Prepared, near: Shortlist, tallies: np.ndarray, now: int) -> "Evidence":
         """The pairs come query by query, and best first. `now` is the time of a query that has none."""
         texts, vectors, count = asked.texts, asked.vectors, len(near.keys)
-        factors = vectors.factors(near.queries, _case_times(near)) if vectors.is_timed else np.ones(count)
+        factors = vectors.factors(near.queries, _case_times(near)) if vectors.is_timed else _NO_FACTORS
         records = np.empty(count, _RECORD)
         _fill.suiting(200 * count)(
             near.queries.astype(np.int64, copy=False), near.facts, near.problems, near.similarities,
-            near.word_scores, factors, vectors.times, now, frozen(texts.hashes("reporter")), tallies, records,
+            near.word_scores, factors, vectors.times, now, texts.hashes("reporter").copy(), tallies, records,
         )  # fmt: skip
         if not near.same_values.shape[1]:
             return Evidence(records, np.empty((count, 0)))
@@ -98,7 +99,8 @@ def _fill(
         records[at][CHOICE] = math.nan
         is_dated = query_times[query] != NO_TIME
         asked = seconds_or_nan(query_times[query] if is_dated else now)
-        alike[at], by_words[at] = similarities[at] / age_factors[at], words[at] / UNIT**2 / age_factors[at]
+        factor = age_factors[at] if is_dated else 1.0
+        alike[at], by_words[at] = similarities[at] / factor, words[at] / UNIT**2 / factor
         apart[at] = abs(asked - known[at]["time"])
         if at + 1 < len(queries) and queries[at + 1] == query:
             continue  # to the query's last pair, at which all its evidence is filled in

@@ -1,11 +1,14 @@
 """How often a query's reporter and its fields' values were seen before it came, and how often in repeats."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from featsel.base.arrays import NO_KEYS, offsets_of, positions_in, run_starts
-from featsel.base.compiled import Kernel, frozen
+from featsel.base.compiled import Kernel, frozen, helper
+from featsel.base.key_table import sorted_place
 from featsel.documents.cells import field_name
 from featsel.search.filters import SegmentFilter
 from featsel.search.segment import Segment
@@ -23,7 +26,7 @@ REPORTER, EVERYONE = -2, -1
 
 def values_of(texts: Texts, fields: int) -> np.ndarray:
     """Rows × (the fields, then the reporter), as hashes."""
-    return np.array([texts.hashes(name) for name in _names(fields)]).T
+    return texts.hash_columns(_names(fields))
 
 
 def tallies(
@@ -38,7 +41,7 @@ def tallies(
     A repeat is a case that is linked to an earlier one. Tallies of segments add up. Each query knows
     the links up to its own of `moments`, and `now` is the time of one that has none.
     """
-    values, times = _marked(texts, fields), frozen(texts.column("time"))
+    values, times = values_of(texts, fields), frozen(texts.column("time"))
     sums = np.zeros((len(texts), fields + 2, 5, 2), np.int64)
     add = _add_tallies.suiting(20 * sums.size * len(filtered))
     for own in filtered:
@@ -57,7 +60,8 @@ class _Histories:
     def __init__(self, segment: Segment, arrivals: np.ndarray, fields: int) -> None:
         rows = np.flatnonzero(segment.is_live)
         rows = rows[np.argsort(arrivals[rows], kind="stable")]
-        values = _marked(segment.texts, fields)[rows].ravel()
+        values = values_of(segment.texts, fields)[rows]
+        values = _marked(np.pad(values, ((0, 0), (0, 1))), np.arange(fields + 2)).ravel()
         order = np.argsort(values, kind="stable")
         starts, rows = run_starts(values[order]), rows[order // (fields + 2)]
         self._uses = values[order[starts]], np.r_[starts, len(rows)], arrivals[rows]
@@ -73,15 +77,13 @@ class _Histories:
         return *self._uses, running
 
 
-def _marked(texts: Texts, fields: int) -> np.ndarray:
-    """`values_of`, changed so that two fields' values never match. A last column has one value for all."""
-    marked = np.arange(fields + 2, dtype=np.int64)[None].repeat(len(texts), 0)
-    for at, name in enumerate(_names(fields)):
-        if name in texts.columns:
-            marked[:, at] += texts.hashes(name)
-    return marked
+@helper
+def _marked(values: Any, columns: Any) -> Any:
+    """Changed so that the values of two columns never match. EVERYONE's value is 0."""
+    return values + columns
 
 
+@cache
 def _names(fields: int) -> tuple[str, ...]:
     return *map(field_name, range(fields)), "reporter"
 
@@ -96,9 +98,11 @@ def _add_tallies(
         until = known_until[query] if now == NO_TIME else min(known_until[query], time)
         time = max(time, NO_TIME + DAY)
         moments = until, until - 365 * DAY, until - 30 * DAY, time, time - _LAST_SECONDS
-        for column in range(values.shape[1]):
-            place = np.searchsorted(known, values[query, column])
-            if place == len(known) or known[place] != values[query, column]:
+        for column in range(values.shape[1] + 1):
+            place = sorted_place(
+                _marked(values[query, column] if column < values.shape[1] else 0, column), known
+            )
+            if place < 0:
                 continue
             first = starts[place]
             for at, moment in enumerate(moments):

@@ -7,7 +7,7 @@ import numpy as np
 
 from featsel.base.arrays import longest_row
 from featsel.base.compiled import Kernel, helper, prefetch
-from featsel.base.key_table import KeyTable, place_of
+from featsel.base.key_table import KeyTable, places_of
 from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.ranking.lexicon import Lexicon
 from featsel.search.picked import Picked
@@ -235,9 +235,7 @@ def _compare(
     case_indices: np.ndarray, case_values: np.ndarray, rows: np.ndarray, case_sums: np.ndarray,
     highest_rarity: float, places: np.ndarray, facts: np.ndarray,
 ) -> None:  # fmt: skip
-    asked, numbers = (keys, indptr, indices, values, rarities), np.empty(len(keys), np.int64)
-    for term, key in enumerate(keys):
-        numbers[term] = place_of(key, case_keys, slots)
+    asked, numbers = (keys, indptr, indices, values, rarities), places_of(keys, case_keys, slots)
     held = _Held(np.zeros(_OF_A_TEXT), numbers, np.empty(_SLOTS, np.int32), np.empty(len(indices), np.int32))
     both, passed, query = np.zeros(_OF_A_PAIR), np.zeros(longest_row(case_indptr, rows) + 1, np.int32), -1
     for pair, row in enumerate(rows):
