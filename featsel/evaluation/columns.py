@@ -14,8 +14,8 @@ from featsel.deciding.labelling.suggestions import Ranked
 from featsel.documents.cells import labels_name
 from featsel.engine.blocks import Blocks, chunks
 from featsel.model.answering import Search
+from featsel.model.decisions import Decisions
 from featsel.model.fitting import Plan, fit
-from featsel.model.rows import Decisions
 from featsel.ranking.table import chosen_similarity
 from featsel.text.analysis import Analysis
 from featsel.vocabulary.features import NO_VOCABULARY

@@ -10,7 +10,7 @@ from featsel.base.errors import FeatselError
 from featsel.base.settings import InputSettings
 from featsel.deciding.repeats.reader import SAME_FROM
 from featsel.documents.link_tables import small_table
-from featsel.model.rows import Decisions
+from featsel.model.decisions import Decisions
 from featsel.search.problems import Problems, pair_keys
 
 GRADES = ("same", "related", "sibling", "unrelated", "junk")

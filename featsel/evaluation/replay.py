@@ -36,10 +36,10 @@ from featsel.evaluation.grades import GRADED_DEPTH, GradeFigures, Grades
 from featsel.evaluation.timeline import between
 from featsel.model import fitting
 from featsel.model.answering import RELATED_FROM, Gathering, Search
+from featsel.model.decisions import Decisions
 from featsel.model.fitting import Plan
 from featsel.model.model import Model
 from featsel.model.repeats import as_they_came, own_queries, with_decider
-from featsel.model.rows import Decisions
 from featsel.operations.arrivals import Arrivals, Comments
 from featsel.operations.comment_links import links_in_comments
 from featsel.operations.engines import EMBEDDING, TOKENISING, Engine

@@ -12,8 +12,8 @@ from featsel.documents.labels import label_numbers
 from featsel.engine.block import NO_LABEL
 from featsel.engine.blocks import Blocks, chunks
 from featsel.model.answering import Search
+from featsel.model.decisions import Decisions
 from featsel.model.model import Model
-from featsel.model.rows import Decisions
 from featsel.search.cases import Cases
 
 PRECISIONS = (0.9, 0.95, 0.99)

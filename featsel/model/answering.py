@@ -19,9 +19,10 @@ from featsel.base.settings import EngineSettings, RetrievalSettings
 from featsel.deciding.repeats.candidates import NOT_YET, Candidates, PairFeatures, carried_by
 from featsel.documents.kept import Kept
 from featsel.engine.blocks import Blocks, LocalBlocks, union
+from featsel.model.decisions import Decisions, QueryBatch
 from featsel.model.labelling import LabelScores, labels_for, needs_neighbours
 from featsel.model.model import Model
-from featsel.model.rows import Decisions, Layout, QueryBatch
+from featsel.model.rows import Layout
 from featsel.search.cases import Cases
 from featsel.search.filters import Filters
 from featsel.search.named import name_cases, names_any, with_named

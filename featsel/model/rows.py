@@ -1,9 +1,10 @@
 """What has been decided for some queries, as the rows that users get."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -30,24 +31,22 @@ from featsel.answers.comments import Commenter
 from featsel.answers.verdicts import suggestion_lines
 from featsel.base.arrays import id_keys
 from featsel.base.columns import Columns, as_list, columns_of
-from featsel.deciding.labelling.suggestions import Ranked, suggestions_of
+from featsel.deciding.labelling.suggestions import suggestions_of
 from featsel.deciding.repeats.reader import SAME_FROM
 from featsel.documents.kept import Kept
 from featsel.engine.blocks import Blocks
 from featsel.engine.shuffles import Side, cogrouped
-from featsel.model.labelling import LabelScores
+from featsel.model.decisions import Decisions, QueryBatch
 from featsel.model.model import Model
 from featsel.ranking.reasons import written
 from featsel.search.facts import CASE_FACTS
 from featsel.search.filters import Filters
 from featsel.search.named import name_cases, names_any
-from featsel.search.originals import Originals
 from featsel.search.picked import Picked, picks
 from featsel.search.problems import FIRST, LAST, REPORTS
 from featsel.search.segment import Segment
-from featsel.search.shortlist import Shortlist
 from featsel.text.dates import NO_TIME
-from featsel.text.texts import IS_LOOKUP, Texts
+from featsel.text.texts import IS_LOOKUP
 
 NO_CASE = "(no case passes the filters)"
 LOOKS_NEW = "(this looks new: no case is probable enough)"
@@ -88,54 +87,13 @@ DETAILS = {
 _STORED = {"case_id": "id", "case_label": "label", "excerpt": "excerpt"}
 _STORED |= {CASE + fact: fact for fact in CASE_FACTS.names}
 _NO_CASE = dict.fromkeys(["id", *CASE_FACTS.names])
+_FACTS_IN_ORDER = itemgetter(*_NO_CASE)
+_OF_ORIGINALS = [ORIGINAL + fact for fact in CASE_FACTS.names]
 # Of each row: its query, its place in the shortlist or -1, and a number that gives its order.
 _QUERY, _PLACE, _TURN = "featsel_query", "featsel_place", "featsel_turn"
 
 # Each column of some rows as a list. A kept column stays in Arrow, which alone knows all their types.
 Cells = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class QueryBatch:
-    """Some queries, ready for any segment."""
-
-    texts: Texts
-    prepared: Any
-    scores: LabelScores
-
-
-@dataclass(frozen=True)
-class Decisions:
-    """What has been decided for some queries."""
-
-    asked: QueryBatch
-    best: Shortlist
-    labelled: tuple[Ranked, ...]  # for each label column
-    served: np.ndarray  # the queries for which any case passed the filters
-    originals: Originals
-    # For each of the best, if the model has a decider. They are NaN for a case that its query named.
-    probabilities: np.ndarray | None = None
-    useful: np.ndarray | None = None
-
-    def where(self, stays: np.ndarray) -> "Decisions":
-        """With only some of the best."""
-        rows = stays.nonzero()[0]
-        if len(rows) == len(stays):
-            return self
-        same, useful = (None if own is None else own[rows] for own in (self.probabilities, self.useful))
-        return replace(self, best=self.best.take(rows), probabilities=same, useful=useful)
-
-    def first_label(self, column: str) -> list[tuple[str | None, float | None]]:
-        """Each query's likeliest value in a column and its probability, where it has one."""
-        if not self.labelled or self.labelled[0].column != column:
-            return [(None, None)] * len(self.asked.texts)
-        values, probabilities = self.labelled[0].values[:, 0], self.labelled[0].probabilities[:, 0]
-        return [
-            (value, probability)
-            if value and (probability > 0 or not self.asked.scores.heads)
-            else (None, None)
-            for value, probability in zip(values.tolist(), probabilities.tolist(), strict=True)
-        ]
 
 
 @dataclass(frozen=True)
@@ -176,6 +134,7 @@ class Layout:
         blanks = [None] * len(cells["query_id"])
         if not blanks:
             return schema.empty_table()
+        cells |= self._only_in_tables(cells)
         columns = [pa.array(cells.get(own.name, blanks), own.type) for own in self._listed]
         table = pa.Table.from_arrays(columns, schema=self._listed)
         for own in self.kept.schema:
@@ -204,7 +163,7 @@ class Layout:
             _picked(texts.column("time"), queries) if self.filters.older else [NO_TIME] * len(queries)
         )
         if decided.probabilities is not None:
-            cells |= self._verdicts(decided, places, cells)
+            cells |= self._verdicts(decided, places, cells["case_id"])
         if decided.labelled and (SUGGESTED in self._names or "suggestions" in self._names):
             suggestions = suggestions_of(decided.labelled)
             cells[SUGGESTED] = [suggestions[query] for query in queries]
@@ -259,11 +218,6 @@ class Layout:
         wanted = {*self._names, *([TITLE, f"{CASE}closed"] if self.model.decider else [])}
         return {name: column for name, column in _STORED.items() if name in wanted}
 
-    @cached_property
-    def _of_originals(self) -> dict[str, str]:
-        """The same for each problem's first report."""
-        return {ORIGINAL + fact: fact for fact in CASE_FACTS.names if ORIGINAL + fact in self._names}
-
     def _fields(self, shown: Sequence[str]) -> list[Any]:
         matched = {"matched": pa.string()} if self.explain else {}
         last = {"confidence": pa.float64()} | {name: DETAILS[name] for name in shown}
@@ -279,7 +233,7 @@ class Layout:
         if self.kept.names:
             cells |= columns_of(picked.columns(self.kept.schema))
         if self.explain:
-            cells |= _reason_cells(self._reasons(decided.asked, queries, picked))
+            cells[REASONS] = self._reasons(decided.asked, queries, picked)
         cells[_QUERY] = queries.tolist()
         cells[_PLACE] = cells[_TURN] = picked.places.tolist()
         return cells
@@ -293,12 +247,10 @@ class Layout:
         cells |= {own.name: pa.chunked_array([pa.nulls(len(queries), own.type)]) for own in self.kept.schema}
         if self.explain:
             served, are_lookups = set(decided.served.tolist()), decided.asked.texts.flags(IS_LOOKUP)
-            cells |= _reason_cells(
-                [
-                    [NO_CASE if query not in served else NO_MATCH if are_lookups[query] else LOOKS_NEW]
-                    for query in queries
-                ]
-            )
+            cells[REASONS] = [
+                [NO_CASE if query not in served else NO_MATCH if are_lookups[query] else LOOKS_NEW]
+                for query in queries
+            ]
         # Each goes just before the rows of the next query that has a case.
         turns = (decided.best.queries.searchsorted(queries) - 0.5).tolist()
         return cells | {_QUERY: queries, _PLACE: [-1] * len(queries), _TURN: turns}
@@ -311,35 +263,40 @@ class Layout:
             reasons[at] = [asked.texts.table["named_by"][queries[at]].as_py()]
         return reasons
 
-    def _verdicts(self, decided: Decisions, places: list[int], cells: Cells) -> Cells:
+    def _verdicts(self, decided: Decisions, places: list[int], case_ids: list[str | None]) -> Cells:
         """The columns that a decider adds, and those of each problem's first report."""
         assert decided.probabilities is not None and decided.useful is not None
         same, useful = _picked(decided.probabilities, places), _picked(decided.useful, places)
-        problems = _picked(decided.best.problems, places)
-        are_linked = [problem is not None and problem[REPORTS] > 1 for problem in problems]
-        firsts = [
-            decided.originals.facts_of(problem[FIRST]) if is_linked else _NO_CASE
-            for problem, is_linked in zip(problems, are_linked, strict=True)
-        ]
-        ids = [first["id"] or name for first, name in zip(firsts, cells["case_id"], strict=True)]
-        found = {
+        reports, last_times, firsts = [], [], []
+        for problem in _picked(decided.best.problems, places):
+            is_linked = problem is not None and problem[REPORTS] > 1
+            reports.append(problem and problem[REPORTS])
+            last_times.append(problem[LAST] if is_linked else NO_TIME)
+            firsts.append(decided.originals.facts_of(problem[FIRST]) if is_linked else _NO_CASE)
+        first_ids, *facts = map(list, zip(*map(_FACTS_IN_ORDER, firsts), strict=True))
+        return {
             "probability": same,
-            "problem_id": ids,
-            "reports": [problem and problem[REPORTS] for problem in problems],
+            "problem_id": [first or name for first, name in zip(first_ids, case_ids, strict=True)],
+            "reports": reports,
             "relation": list(map(self._relation, same, useful)),
-            "closed": list(map(_closing, cells[f"{CASE}closed"], cells[AS_OF])),
-            "problem_title": [
-                title if first["id"] in (None, name) else first["title"]
-                for first, name, title in zip(firsts, cells["case_id"], cells[TITLE], strict=True)
-            ],
-            "problem_url": [name and address_of(self.url, name) for name in ids],
-            LAST_TIME: [
-                problem[LAST] if is_linked else NO_TIME
-                for problem, is_linked in zip(problems, are_linked, strict=True)
-            ],
+            LAST_TIME: last_times,
             USEFUL: useful,
+            **dict(zip(_OF_ORIGINALS, facts, strict=True)),
         }
-        return found | {name: [first[fact] for first in firsts] for name, fact in self._of_originals.items()}
+
+    def _only_in_tables(self, cells: Cells) -> Cells:
+        """The columns that an `Answer` has in another form."""
+        found: Cells = {"matched": list(map("; ".join, cells[REASONS]))} if self.explain else {}
+        if "problem_id" in cells:
+            titles = zip(
+                cells["problem_id"], cells["case_id"], cells[TITLE], cells[f"{ORIGINAL}title"], strict=True
+            )
+            found["problem_title"] = [
+                own if problem == case else first for problem, case, own, first in titles
+            ]
+            found["problem_url"] = [name and address_of(self.url, name) for name in cells["problem_id"]]
+            found["closed"] = list(map(_closing, cells[f"{CASE}closed"], cells[AS_OF]))
+        return found
 
     def _relation(self, same: float | None, useful: float | None) -> str | None:
         if same is None or useful is None:
@@ -351,10 +308,6 @@ def _closing(closed: int | None, as_of: int) -> int | None:
     """In microseconds. One that came after the query is not known yet."""
     is_known = closed not in (None, NO_TIME) and (as_of == NO_TIME or closed < as_of)  # type: ignore[operator]
     return closed * 10**6 if is_known else None  # type: ignore[operator]
-
-
-def _reason_cells(reasons: list[list[str]]) -> Cells:
-    return {REASONS: reasons, "matched": list(map("; ".join, reasons))}
 
 
 def _in_order(parts: Sequence[Cells]) -> Cells:

@@ -114,7 +114,7 @@ def _find_in_the_index(lookup: _Lookup, fitted: Fitted) -> bool:
     """Whether it is one number or version, such as 0x80070005. For those no text need be read."""
     code = lookup.phrase or ""
     tokens = _tokens_in(code, fitted) if code[0].isdecimal() and code[-1].isalnum() else None
-    if tokens is None or tokens.words[:1] != [code.lower()] or lookup.is_quoted:
+    if tokens is None or tokens.words()[:1] != [code.lower()] or lookup.is_quoted:
         return False
     key = tokens.keys[:1]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from featsel.base.arrays import longest_row, shell_sort
 from featsel.base.compiled import Kernel
-from featsel.base.key_table import place_of
+from featsel.base.key_table import places_of
 from featsel.search.index import Postings, postings_at_hand, weight_in
 from featsel.search.postings import Weighted, term_table
 from featsel.search.segment import Segment
@@ -34,8 +34,8 @@ def gains_of(
     """For pairs of a query and a row. `words` are the queries' own for each entry, or MUTED."""
     steps = 20 * len(rows) * len(words) // len(asked)
     table, sizes = _gains.suiting(steps)(
-        asked.keys, asked.indptr, asked.indices, asked.weights, words, queries,
-        *term_table(segment).layout(0), *postings_at_hand(segment), *segment.content.terms.arrays, rows,
+        asked.keys.take(asked.indices), asked.indptr, asked.weights, words, queries,
+        *term_table(segment).layout(len(asked.keys)), *postings_at_hand(segment), *segment.content.terms.arrays, rows,
     )  # fmt: skip
     (entries, amounts), stop = table.tolist(), 0
     for own, implied, unnamed in sizes.tolist():
@@ -45,7 +45,7 @@ def gains_of(
 
 @Kernel
 def _gains(
-    query_keys: np.ndarray, query_indptr: np.ndarray, query_indices: np.ndarray, query_weights: np.ndarray,
+    entry_keys: np.ndarray, query_indptr: np.ndarray, query_weights: np.ndarray,
     words: np.ndarray, queries: np.ndarray, known: np.ndarray, slots: np.ndarray, starts: np.ndarray,
     posting_rows: np.ndarray, weights: np.ndarray, columns: np.ndarray, dense: np.ndarray, scales: np.ndarray,
     keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, rows: np.ndarray,
@@ -56,11 +56,14 @@ def _gains(
         most += query_indptr[query + 1] - query_indptr[query]
     table, sizes = np.empty((2, most), np.int64), np.zeros((len(rows), _KINDS), np.int64)
     by_kind, end = np.empty((_KINDS, longest_row(query_indptr, queries)), np.int64), 0
+    query, terms = -1, np.empty(0, np.int64)
     for pair, row in enumerate(rows):
+        if queries[pair] != query:
+            query = queries[pair]
+            terms = places_of(entry_keys[query_indptr[query] : query_indptr[query + 1]], known, slots)
         at, stop = indptr[row], indptr[row + 1]
-        for entry in range(query_indptr[queries[pair]], query_indptr[queries[pair] + 1]):
-            key = query_keys[query_indices[entry]]
-            term = place_of(key, known, slots)
+        for entry in range(query_indptr[query], query_indptr[query + 1]):
+            key, term = entry_keys[entry], terms[entry - query_indptr[query]]
             amount = int(query_weights[entry]) * weight_in(postings, term, row) if term >= 0 else 0
             if not amount:
                 continue

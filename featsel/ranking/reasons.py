@@ -25,6 +25,8 @@ def written(reasons: Sequence[Reason]) -> list[str]:
     """Such as `both have: drive, scsi` and `mac: the query has quadra, the case has powerbook`."""
     if len(reasons) == 1 and reasons[0].kind == MEANING:
         return ["no word in common", f"ranked by meaning alone ({reasons[0].cosine:.2f})"]
+    if len(reasons) == 1:
+        return [_written(reasons[0])]
     parts = []
     for kind, run in groupby(reasons, lambda reason: reason.kind):
         own = list(map(_written, run))

@@ -50,25 +50,27 @@ _MARKS = ("signature", POLARITY, "language")
 _FACTS = np.dtype([*((name, np.int64) for name in _MARKS), ("length", float), ("cover", float)])
 
 
-def piece_weights(openings: Utf8, lexicon: Lexicon) -> tuple[PieceVectors, np.ndarray]:
-    """The openings as queries, and their lengths as cases.
+def piece_lengths(openings: Utf8, lexicon: Lexicon) -> np.ndarray:
+    """The length of each case's vector of pieces."""
+    return np.concatenate(
+        [_weighed(piece_vectors(part), lexicon)[1] for part in openings.in_parts(TEXTS_AT_ONCE)]
+    )
+
+
+def _weighed(pieces: PieceVectors, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' values as queries, and their lengths as cases.
 
     A query is a unit vector, and each value is also times the case's share of the IDF.
     """
-    pieces = piece_vectors(openings)
-    lengths = _weigh.suiting(20 * len(pieces.keys))(*pieces, *lexicon.layout(len(pieces.keys)))
-    return pieces, lengths
-
-
-def piece_lengths(openings: Utf8, lexicon: Lexicon) -> np.ndarray:
-    """The lengths alone, for any number of cases."""
-    return np.concatenate([piece_weights(part, lexicon)[1] for part in openings.in_parts(TEXTS_AT_ONCE)])
+    values, lengths = np.empty(len(pieces.values)), np.empty(len(pieces.indptr) - 1)
+    _weigh.suiting(20 * len(values))(*pieces, *lexicon.layout(len(values)), values, lengths)
+    return values, lengths
 
 
 class Asked(NamedTuple):
     """What the second look reads of some queries."""
 
-    indptr: np.ndarray  # this and the next two are their `piece_weights`
+    indptr: np.ndarray  # this and the next two are their weighed pieces
     keys: np.ndarray
     values: np.ndarray
     own_scores: np.ndarray  # what each one's words would score against themselves
@@ -77,8 +79,9 @@ class Asked(NamedTuple):
 
     @staticmethod
     def of(queries: Texts, lexicon: Lexicon, own_scores: np.ndarray, piece_share: float) -> "Asked":
-        marks = queries.hash_columns(_MARKS)
-        return Asked(*piece_weights(queries.openings, lexicon)[0], own_scores, marks, float(piece_share))
+        pieces, marks = queries.pieces, queries.hash_columns(_MARKS)
+        values, _ = _weighed(pieces, lexicon)
+        return Asked(pieces.indptr, pieces.keys, values, own_scores, marks, float(piece_share))
 
 
 class Pairs(NamedTuple):
@@ -159,22 +162,21 @@ def _sketches_for(segment: Segment, pairs: int) -> Sketches:
 
 @Kernel
 def _weigh(
-    indptr: np.ndarray, keys: np.ndarray, values: np.ndarray, known: np.ndarray, slots: np.ndarray,
-    rarities: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    """Turns counts into a query's values, and returns each text's length."""
-    lengths, places = np.zeros(len(indptr) - 1), places_of(keys, known, slots)
+    indptr: np.ndarray, keys: np.ndarray, counts: np.ndarray, known: np.ndarray, slots: np.ndarray,
+    rarities: np.ndarray, values: np.ndarray, lengths: np.ndarray,
+) -> None:  # fmt: skip
+    """Fills `values` and `lengths`."""
+    places = places_of(keys, known, slots)
     for text in range(len(lengths)):
         squares = 0.0
         for entry in range(indptr[text], indptr[text + 1]):
             rarity = rarities[places[entry]]
-            weight = values[entry] * rarity
+            weight = counts[entry] * rarity
             values[entry] = weight * rarity
             squares += weight * weight
         lengths[text] = math.sqrt(squares)
         for entry in range(indptr[text], indptr[text + 1]):
             values[entry] /= lengths[text]
-    return lengths
 
 
 @helper

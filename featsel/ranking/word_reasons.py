@@ -42,7 +42,7 @@ class _Pair(NamedTuple):
 
     @property
     def case(self) -> Counts:
-        return self.segment.content.terms.take(np.array([self.row]))
+        return self.segment.content.terms.of_one(self.row)
 
 
 class _Opening(NamedTuple):
@@ -78,7 +78,8 @@ class WordReasons:
     def _reasons(self, pair: _Pair, close: list[list[int]] | None) -> list[Reason]:
         gains = pair.gains
         shared, amounts = gains.entries[: gains.own], gains.amounts[: gains.own]
-        weighed = self._rules_that_mattered(pair) if gains.implied else []
+        may_matter = gains.implied and gains.amounts[gains.own] > _RULE_SHARE * sum(gains.amounts)
+        weighed = self._rules_that_mattered(pair) if may_matter else []
         if self._rules.synonyms:
             weighed = [*self._synonyms(pair), *weighed]
             are_words = [not self._words[entry].startswith(SYNONYM_MARK) for entry in shared]

@@ -59,8 +59,9 @@ class Boilerplate:
         best = np.flatnonzero(is_boilerplate)[np.argsort(-sizes[is_boilerplate], kind="stable")][:_MOST_UNITS]
         units = chosen[starts[best]]
         shown = np.flatnonzero(is_line[units] & (stops[units] - firsts[units] > 1))[:_EXAMPLES]
+        words = tokens.words() if len(shown) else []
         examples = [
-            (_spelt(tokens, firsts[units[at]], stops[units[at]]), round(sizes[best[at]] / count, 4))
+            (_spelt(tokens, words, firsts[units[at]], stops[units[at]]), round(sizes[best[at]] / count, 4))
             for at in shown
         ]
         return Boilerplate(np.sort(keys[units]), tuple((text, float(share)) for text, share in examples))
@@ -143,11 +144,9 @@ def _are_bursts(times: np.ndarray, reports: np.ndarray, starts: np.ndarray, size
     return own[starts + sizes - 1 - spared] - own[starts + spared] <= _BURST_DAYS * DAY
 
 
-def _spelt(tokens: Tokens, first: int, stop: int) -> str:
+def _spelt(tokens: Tokens, words: list[str], first: int, stop: int) -> str:
     codes = [code for code in tokens.codes[first:stop] if not tokens.flags[code] & PART]
-    return " ".join(
-        "#" if tokens.masked[code] != tokens.keys[code] else tokens.words[code] for code in codes
-    )[:120]
+    return " ".join("#" if tokens.masked[code] != tokens.keys[code] else words[code] for code in codes)[:120]
 
 
 @helper

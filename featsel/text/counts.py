@@ -59,6 +59,14 @@ class Counts:
             self.keys[used], offsets_of(sizes).astype(np.int32), numbers.astype(np.int32), self.values[places]
         )
 
+    def of_one(self, row: int) -> Counts:
+        """The same as `take` of one text, and far quicker."""
+        start, stop = self.indptr[row : row + 2].tolist()
+        indptr, indices = np.array([0, stop - start], np.int32), np.arange(stop - start, dtype=np.int32)
+        return Counts(
+            self.keys.take(self.indices[start:stop]), indptr, indices, self.values[start:stop].copy()
+        )
+
     def entries_of(self, key: int, rows: np.ndarray) -> np.ndarray:
         """The entry of one term in each of some texts, or -1."""
         return _entries_of.suiting(20 * len(rows))(*self.arrays[:3], int(key), rows)

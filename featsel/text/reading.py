@@ -97,7 +97,7 @@ def by_tokeniser_3(
         return _spellings(pa.concat_arrays([tokens.dictionary, pa.array(meanings, pa.string())]), keys, uses)
 
     def spelt() -> OwnWords:
-        return OwnWords(tokens.words + meanings, own_words, flags)
+        return OwnWords(tokens.words() + meanings, own_words, flags)
 
     return Counted(terms, openings, matched, cues, spellings, spelt)
 

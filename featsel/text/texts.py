@@ -20,11 +20,13 @@ from featsel.base.arrays import (
 )
 from featsel.base.columns import Columns, as_arrow, columns_of, table_of
 from featsel.text.counts import Counts
+from featsel.text.pieces import PieceVectors, piece_vectors
 from featsel.text.word_facts import PART
 
 EMBEDDING = "embedding"
 # Columns that some queries have: whether the id is only a place in a list, and whether it is a lookup.
 IS_ANONYMOUS, IS_LOOKUP = "is_anonymous", "is_lookup"
+_FEW_TEXTS = 10
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,14 @@ class Texts:
     def openings(self) -> Utf8:
         openings = self.columns["opening"]
         return openings if isinstance(openings, Utf8) else text_buffers(as_arrow(openings))
+
+    @property
+    def pieces(self) -> PieceVectors:
+        """Of the openings. They take much room, so they are kept only for a few texts."""
+        pieces = vars(self).get("_pieces") or piece_vectors(self.openings)
+        if len(self) <= _FEW_TEXTS:
+            vars(self)["_pieces"] = pieces
+        return pieces
 
     def column(self, name: str) -> np.ndarray:
         """A column of numbers or of booleans."""

@@ -36,7 +36,6 @@ class Tokens(NamedTuple):
     data: bytearray
     line_bytes: np.ndarray  # where each line starts in `data`
 
-    @property
     def words(self) -> list[str]:
         return self.spellings.decode().split(" ")[:-1:2]
 

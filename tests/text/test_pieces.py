@@ -25,7 +25,7 @@ def test_products_of_pieces_are_those_of_scikit_learn(way, letters, monkeypatch)
     # With all the weight on pieces, and cases this long, a likeness is the product over the length.
     facts, found = np.zeros(30, second_look._FACTS), np.empty(len(rows))
     facts["length"], facts["cover"] = 10**6, 1
-    asked = *pieces.piece_vectors(text_buffers(openings)), np.ones(30), np.zeros((3, 30), np.int64), 1.0
+    asked = *pieces.piece_vectors(text_buffers(openings)), np.ones(30), np.zeros((30, 3), np.int64), 1.0
     getattr(second_look._look, way)(
         *asked, *text_buffers(openings), facts, queries, rows, 0 * rows, 0, 900, found
     )

@@ -19,7 +19,7 @@ from featsel.base.compiled import Kernel, helper
 from featsel.text.counting import BODY, TITLE
 from featsel.text.counts import LOG_COUNTS
 from featsel.text.label_words import ASIDE, PHRASE
-from featsel.text.pieces import PieceVectors, piece_vectors
+from featsel.text.pieces import PieceVectors
 from featsel.text.texts import Texts
 
 # The kinds of cues. Each salts its keys with its number.
@@ -64,7 +64,7 @@ class Cues(NamedTuple):
 def _cues_of(texts: Texts, first_words: np.ndarray, reporters: np.ndarray) -> Cues:
     """The two arrays are empty if the cues are not for heads."""
     assert texts.cues is not None
-    pieces = piece_vectors(texts.openings)
+    pieces = texts.pieces
     size = 2 * (len(texts.terms.indices) + len(texts.cues.indices) + len(reporters)) + len(pieces.keys)
     kernel = _cues.suiting(15 * size)
     found = kernel(*texts.terms.arrays, *texts.cues.arrays, *pieces, first_words, reporters, size)
