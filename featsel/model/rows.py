@@ -125,7 +125,8 @@ class Layout:
 
     def answers(self, cells: Columns) -> list[Answer]:
         """Of rows that have all the DETAILS, and come query by query."""
-        rows = [dict(zip(cells, row, strict=True)) for row in zip(*map(as_list, cells.values()), strict=True)]
+        columns = [own if isinstance(own, list) else as_list(own) for own in cells.values()]
+        rows = [dict(zip(cells, row, strict=True)) for row in zip(*columns, strict=True)]
         return list(self._reader.answers(rows))
 
     def rows(self, decided: Decisions, segments: Sequence[Segment | None]) -> pa.Table:

@@ -11,7 +11,7 @@ import numpy as np
 
 from featsel.base.arrays import best_first
 from featsel.base.compiled import Kernel, allocating_helper, frozen, helper
-from featsel.base.key_table import KeyTable
+from featsel.base.key_table import KeyTable, places_of
 from featsel.deciding.labelling.cues import Cues
 from featsel.ranking.svm import train_svm
 from featsel.vocabulary.measures import class_concentration, inverse_document_frequency
@@ -70,7 +70,8 @@ class LinearModel:
 
     def _arguments(self, cues: Cues) -> tuple[np.ndarray, ...]:
         """Those of `_unit_rows`."""
-        return cues.indptr, cues.indices, cues.values, self._table.places(cues.keys), self._arrays[0]
+        layout = self._table.layout(len(cues.keys))
+        return cues.indptr, cues.indices, cues.values, frozen(cues.keys), *layout, self._arrays[0]
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
@@ -86,13 +87,14 @@ class LinearModel:
 
 @allocating_helper
 def _unit_rows(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, key_columns: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, keys: np.ndarray, known: np.ndarray,
+    slots: np.ndarray, weights: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """Where each text's entries start, their columns and their values.
 
     An unknown cue, whose column is -1, counts in the length alone.
     """
-    starts, size = np.zeros(len(indptr), np.int64), 0
+    key_columns, starts, size = places_of(keys, known, slots), np.zeros(len(indptr), np.int64), 0
     columns, units = np.empty(len(indices), np.int32), np.empty(len(indices), np.float32)
     for text in range(len(indptr) - 1):
         squares = 0.0
@@ -112,10 +114,10 @@ _all_unit_rows = Kernel(_unit_rows)
 
 @Kernel
 def _scores(
-    cue_indptr: np.ndarray, indices: np.ndarray, cue_values: np.ndarray, key_columns: np.ndarray,
-    weights: np.ndarray, dense: np.ndarray, coefficients: np.ndarray,
+    cue_indptr: np.ndarray, indices: np.ndarray, cue_values: np.ndarray, keys: np.ndarray, known: np.ndarray,
+    slots: np.ndarray, weights: np.ndarray, dense: np.ndarray, coefficients: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    indptr, columns, values = _unit_rows(cue_indptr, indices, cue_values, key_columns, weights)
+    indptr, columns, values = _unit_rows(cue_indptr, indices, cue_values, keys, known, slots, weights)
     scores, bias = np.zeros((len(dense), coefficients.shape[1])), len(coefficients) - dense.shape[1] - 1
     for text in range(len(dense)):
         sums = scores[text]

@@ -91,10 +91,8 @@ class PairFeatures:
 
     def candidates(self, prepared: Prepared, near: Shortlist, sums: np.ndarray) -> Candidates:
         """The near cases come query by query, and best first."""
-        evidence, leaders = Evidence.of(prepared, near, sums, self.now), near.leaders()
-        return Candidates(
-            near, leaders, evidence if len(leaders) == len(near.keys) else evidence.take(leaders)
-        )
+        leaders = near.leaders()
+        return Candidates(near, leaders, Evidence.of(prepared, near, leaders, sums, self.now))
 
 
 def carried_by(segments: Sequence[Segment]) -> list[Carried]:

@@ -42,19 +42,23 @@ class Evidence(NamedTuple):
     of_fields: np.ndarray  # a column for each of `fields.names`
 
     @staticmethod
-    def of(asked: Prepared, near: Shortlist, tallies: np.ndarray, now: int) -> "Evidence":
-        """The pairs come query by query, and best first. `now` is the time of a query that has none."""
+    def of(asked: Prepared, near: Shortlist, rows: np.ndarray, tallies: np.ndarray, now: int) -> "Evidence":
+        """Of some ascending rows of the near cases, which come query by query and best first.
+
+        `now` is the time of a query that has none.
+        """
         texts, vectors, count = asked.texts, asked.vectors, len(near.keys)
         factors = vectors.factors(near.queries, _case_times(near)) if vectors.is_timed else _NO_FACTORS
         records = np.empty(count, _RECORD)
         _fill.suiting(200 * count)(
             near.queries.astype(np.int64, copy=False), near.facts, near.problems, near.similarities,
-            near.word_scores, factors, vectors.times, now, texts.hashes("reporter").copy(), tallies, records,
+            near.word_scores, factors, vectors.times, now, texts.hashes("reporter").copy(), tallies, rows,
+            records,
         )  # fmt: skip
         if not near.same_values.shape[1]:
-            return Evidence(records, np.empty((count, 0)))
+            return Evidence(records[: len(rows)], np.empty((len(rows), 0)))
         have_times = (vectors.times != NO_TIME) | (now != NO_TIME)
-        return Evidence(records, fields.evidence(texts, near, tallies, have_times))
+        return Evidence(records[: len(rows)], fields.evidence(texts, near, tallies, have_times).take(rows, 0))
 
     def take(self, rows: np.ndarray) -> "Evidence":
         return Evidence(self.records.take(rows), self.of_fields.take(rows, 0))
@@ -88,8 +92,9 @@ def _case_times(near: Shortlist) -> np.ndarray:
 def _fill(
     queries: np.ndarray, known: np.ndarray, problems: np.ndarray, similarities: np.ndarray, words: np.ndarray,
     age_factors: np.ndarray, query_times: np.ndarray, now: int, reporters: np.ndarray, tallies: np.ndarray,
-    records: np.ndarray,
+    rows: np.ndarray, records: np.ndarray,
 ) -> None:  # fmt: skip
+    """Fills a record for each pair, and then moves those of `rows` to the start."""
     alike, by_words, apart = np.empty(len(queries)), np.empty(len(queries)), np.empty(len(queries))
     # Both kinds of record start with the facts that are evidence as they stand.
     numbers, known_numbers, start = numbers_of(records), numbers_of(known), 0
@@ -117,3 +122,5 @@ def _fill(
         reports.fill(pairs, evidence)
         reporter.fill(pairs, evidence)
         waves.fill(pairs, evidence)
+    for at, row in enumerate(rows):
+        records[at] = records[row]
