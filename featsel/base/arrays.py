@@ -188,11 +188,9 @@ def places_in_runs(values: np.ndarray) -> np.ndarray:
     return np.arange(len(values)) - np.maximum.accumulate(firsts)
 
 
-def are_among_first(values: np.ndarray, count: int) -> np.ndarray:
-    """Which of some ascending values have fewer than so many equal ones before them."""
-    are_early = np.empty(len(values), bool)
-    are_early[:count], are_early[count:] = True, values[count:] != values[: max(len(values) - count, 0)]
-    return are_early
+def among_first(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of those ascending values that have fewer than so many equal ones before them."""
+    return (np.arange(len(values)) - values.searchsorted(values) < count).nonzero()[0]
 
 
 @helper

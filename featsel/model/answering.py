@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from featsel.answers.answer import Answer
 from featsel.answers.comments import Commenter
-from featsel.base.arrays import NO_KEYS, are_among_first
+from featsel.base.arrays import NO_KEYS, among_first
 from featsel.base.columns import Columns
 from featsel.base.errors import FeatselError
 from featsel.base.progress import log
@@ -315,11 +315,9 @@ class Search:
         """Each query's best problems, each with the probabilities that it is the same, and useful."""
         assert self.pair_features and self.model.decider
         texts, candidates = gathered.asked.texts, self.candidates(gathered, near)
-        queries = near.queries[candidates.rows]
-        order, same, useful = self.model.decider.judge(
-            queries, candidates.evidence, texts.flags(IS_LOOKUP)[queries]
-        )
-        cases, rows = near, candidates.rows[order]
+        queries = near.queries.take(candidates.rows)
+        order, same, useful = self.model.decider.judge(queries, candidates.evidence, texts.flags(IS_LOOKUP))
+        cases, rows = near, candidates.rows.take(order)
         if self._size > self._usual_size:
             cases = _with_outsiders(cases.take(rows), gathered.found)
             same, useful = (np.pad(values, (0, len(cases.keys) - len(values))) for values in (same, useful))
@@ -334,8 +332,8 @@ class Search:
             # A mark holds for the whole of its case's problem.
             stays = ~np.isin(cases.problem_numbers[rows], gathered.found.problem_numbers[marked])
             rows, same, useful = rows[stays], same[stays], useful[stays]
-        stays = are_among_first(cases.queries[rows], self.k)
-        return cases.take(rows[stays]), same[stays], useful[stays]
+        shown = among_first(cases.queries.take(rows), self.k)
+        return cases.take(rows.take(shown)), same.take(shown), useful.take(shown)
 
 
 def _with_outsiders(judged: Shortlist, found: Shortlist) -> Shortlist:

@@ -35,7 +35,8 @@ def gains_of(
     steps = 20 * len(rows) * len(words) // len(asked)
     table, sizes = _gains.suiting(steps)(
         asked.keys.take(asked.indices), asked.indptr, asked.weights, words, queries,
-        *term_table(segment).layout(len(asked.keys)), *postings_at_hand(segment), *segment.content.terms.arrays, rows,
+        *term_table(segment).layout(len(asked.keys)), *postings_at_hand(segment),
+        *segment.content.terms.arrays, rows,
     )  # fmt: skip
     (entries, amounts), stop = table.tolist(), 0
     for own, implied, unnamed in sizes.tolist():

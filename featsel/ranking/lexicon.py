@@ -30,7 +30,7 @@ class Lexicon:
     words: pa.Array  # each term's commonest spelling; empty for pieces
 
     def rarities(self, keys: np.ndarray) -> np.ndarray:
-        return self._rarities[self.places(keys)]
+        return self._rarities.take(self.places(keys))
 
     @property
     def highest_rarity(self) -> float:

@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from featsel.base.arrays import PLACES, rounded
-from featsel.base.compiled import Kernel, helper
+from featsel.base.compiled import Kernel, allocating_helper, helper
 from featsel.deciding.repeats.evidence import times
 from featsel.deciding.repeats.evidence.table import CHOICE, Evidence, numbers_of
-from featsel.deciding.repeats.reader import Reader, in_falling_order
+from featsel.deciding.repeats.reader import Reader, in_falling_order, read
 from featsel.deciding.repeats.weights import Weights, log_odds
 
 # A few typed words came at no time.
@@ -44,23 +45,30 @@ class Decider:
         return "open" in self.plain.names
 
     def judge(self, queries: np.ndarray, evidence: Evidence, are_lookups: np.ndarray) -> Judgement:
-        """For candidates that come query by query, the closest first. Each may be a lookup's."""
-        if self.reader and len(of_lookups := are_lookups.nonzero()[0]):
-            evidence.forget(_OF_ARRIVALS, of_lookups)
-        chances = self.choose(queries, evidence)
+        """For candidates that come query by query, the closest first. `are_lookups` is of the queries.
+
+        It fills in the evidence's CHOICE, and makes a lookup's times unknown.
+        """
         if self.reader is None:
+            chances = self.choose(queries, evidence)
             order = np.lexsort((-chances, queries))  # it is stable, so a tie goes to the closer case
             return Judgement(order, chances[order], chances[order])
-        same, useful = self.reader.probabilities(evidence, are_lookups)
-        return Judgement(*in_falling_order(queries, chances * ~are_lookups, same, useful))
+        of_lookups = are_lookups.take(queries)
+        if any(are_lookups.tolist()):
+            evidence.forget(_OF_ARRIVALS, of_lookups.nonzero()[0])
+        kernel = _both_stages.suiting(300 * len(queries))
+        return Judgement(*kernel(queries, *evidence, of_lookups, self._arguments, self.reader.arguments))
 
     def choose(self, queries: np.ndarray, evidence: Evidence) -> np.ndarray:
         """The first stage: the chance that the team would link each pair. It also fills in CHOICE."""
+        kernel = _first_stage.suiting(100 * len(queries))
+        return kernel(queries.astype(np.int64, copy=False), *evidence, *self._arguments)
+
+    @cached_property
+    def _arguments(self) -> tuple:
+        """The last ones of `_choose`."""
         plain, fielded = self.plain, self.with_fields or self.plain
-        return _choose.suiting(100 * len(queries))(
-            queries.astype(np.int64, copy=False), *evidence, plain.terms, float(plain.bias), fielded.terms,
-            float(fielded.bias),
-        )  # fmt: skip
+        return plain.terms, float(plain.bias), fielded.terms, float(fielded.bias)
 
 
 @helper
@@ -71,7 +79,7 @@ def _knows_any(values: np.ndarray) -> bool:
     return count > 0
 
 
-@Kernel
+@allocating_helper
 def _choose(
     queries: np.ndarray, records: np.ndarray, of_fields: np.ndarray, plain: np.ndarray, plain_bias: float,
     fielded: np.ndarray, fielded_bias: float,
@@ -90,3 +98,18 @@ def _choose(
         chances[at] = rounded(odds[at] / (1 + totals[query]), PLACES)
         records[at][CHOICE] = math.log((chances[at] + 1e-4) / (1 - chances[at] + 1e-4))
     return chances
+
+
+_first_stage = Kernel(_choose)
+
+
+@Kernel
+def _both_stages(
+    queries: np.ndarray, records: np.ndarray, of_fields: np.ndarray, are_lookups: np.ndarray, first: tuple,
+    second: tuple,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    chances = _choose(queries, records, of_fields, *first)
+    same, useful = read(records, of_fields, are_lookups, *second)
+    for at, is_lookup in enumerate(are_lookups):
+        chances[at] = 0.0 if is_lookup else chances[at]
+    return in_falling_order(queries, chances, same, useful)

@@ -5,11 +5,12 @@ It is learnt once, from graded pairs of public trackers, since a team links only
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from featsel.base.arrays import PLACES, rounded
-from featsel.base.compiled import Kernel, helper
+from featsel.base.compiled import Kernel, allocating_helper, helper
 from featsel.deciding.repeats.evidence.table import Evidence, numbers_of
 from featsel.deciding.repeats.weights import Weights, log_odds
 
@@ -34,14 +35,19 @@ class Reader:
 
     def probabilities(self, evidence: Evidence, are_lookups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each pair, that it is the same problem, and useful. The first stage must have run."""
-        weights = self.same.terms, float(self.same.bias), self.useful.terms, float(self.useful.bias)
-        return _probabilities.suiting(200 * len(are_lookups))(*evidence, are_lookups, *weights)
+        return _read.suiting(200 * len(are_lookups))(*evidence, are_lookups, *self.arguments)
+
+    @cached_property
+    def arguments(self) -> tuple:
+        """The last ones of `read`."""
+        return self.same.terms, float(self.same.bias), self.useful.terms, float(self.useful.bias)
 
 
 def variant_name(has_links: bool, embeds: bool) -> str:
     return f"{'links' if has_links else 'no links'}, {'meaning' if embeds else 'words'}"
 
 
+@allocating_helper
 def in_falling_order(
     queries: np.ndarray, chances: np.ndarray, same: np.ndarray, useful: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -50,16 +56,28 @@ def in_falling_order(
     The second stage learnt from first hits alone, and ranks worse than the first. So only the rows that it
     calls the same go ahead. A later row is held down to the lowest probability above it.
     """
-    return _in_falling_order.suiting(20 * len(queries))(
-        queries.astype(np.int64, copy=False), chances, same, useful
-    )
+    # An insertion sort, since each query's rows are nearly in order.
+    order = np.empty(len(queries), np.int64)
+    for row, query in enumerate(queries):
+        place, claim = row, _claim(chances, same, row)
+        while place and queries[place - 1] == query and _claim(chances, same, order[place - 1]) < claim:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = row
+    falling, useful_in_order = np.empty(len(order)), np.empty(len(order))
+    for at in range(len(order)):
+        is_first = at == 0 or queries[at - 1] != queries[at]
+        falling[at] = same[order[at]] if is_first else min(same[order[at]], falling[at - 1])
+        useful_in_order[at] = useful[order[at]]
+    return order, falling, useful_in_order
 
 
-@Kernel
-def _probabilities(
+@allocating_helper
+def read(
     evidence: np.ndarray, of_fields: np.ndarray, are_lookups: np.ndarray, same_terms: np.ndarray,
     same_bias: float, useful_terms: np.ndarray, useful_bias: float,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """`Reader.probabilities`, for kernels."""
     same, useful, numbers = np.empty(len(evidence)), np.empty(len(evidence)), numbers_of(evidence)
     for at, pair in enumerate(evidence):
         same[at] = _logistic(log_odds(same_terms, same_bias, numbers[at], of_fields[at]))
@@ -71,6 +89,9 @@ def _probabilities(
         if pair["told apart"] > 0 and pair["titles"] >= _SIBLING_COSINE:
             same[at] = min(same[at], _SIBLING_PROBABILITY)
     return same, useful
+
+
+_read = Kernel(read)
 
 
 @helper
@@ -111,23 +132,3 @@ def _logistic(value: float) -> float:
 def _claim(chances: np.ndarray, same: np.ndarray, row: int) -> tuple[float, float]:
     """A row goes ahead of those whose claim is lower."""
     return same[row] if same[row] >= SAME_FROM else 0.0, chances[row]
-
-
-@Kernel
-def _in_falling_order(
-    queries: np.ndarray, chances: np.ndarray, same: np.ndarray, useful: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An insertion sort within each query, whose rows are side by side and nearly in order."""
-    order = np.empty(len(queries), np.int64)
-    for row, query in enumerate(queries):
-        place, claim = row, _claim(chances, same, row)
-        while place and queries[place - 1] == query and _claim(chances, same, order[place - 1]) < claim:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = row
-    falling, useful_in_order = np.empty(len(order)), np.empty(len(order))
-    for at in range(len(order)):
-        is_first = at == 0 or queries[at - 1] != queries[at]
-        falling[at] = same[order[at]] if is_first else min(same[order[at]], falling[at - 1])
-        useful_in_order[at] = useful[order[at]]
-    return order, falling, useful_in_order

@@ -30,26 +30,27 @@ def note_facts(
     lexicon: Lexicon, texts: Texts, queries: np.ndarray, picked: Picked, facts: np.ndarray
 ) -> None:
     """Fills the records of the picked cases. `queries` are those of all the records."""
-    views.compare(lexicon, texts.terms, queries, picked, facts)
-    ours, end = texts.hash_columns(_HASHES), 0
+    asked, hashes, end = views.side(texts.terms, lexicon), texts.hash_columns(_HASHES), 0
     for segment, rows in picked.runs:
         places = picked.places[end : (end := end + len(rows))]
-        _note_stored.suiting(50 * len(rows))(ours, segment.number_rows(_STORED), rows, queries, places, facts)
+        cases, stored = (
+            views.case_side(lexicon, segment, rows, len(texts.terms.keys)),
+            segment.number_rows(_STORED),
+        )
+        kernel = _note.suiting(len(rows), views.MOST_INTERPRETED)
+        kernel(asked, hashes, cases, stored, rows, queries, lexicon.highest_rarity, places, facts)
     if EMBEDDING in texts.columns:
         facts["meaning"][picked.places] = meaning.cosines(texts, queries[picked.places], picked)
 
 
 @Kernel
-def _note_stored(
-    asked: np.ndarray,
-    stored: np.ndarray,
-    rows: np.ndarray,
-    queries: np.ndarray,
-    places: np.ndarray,
-    facts: np.ndarray,
-) -> None:
+def _note(
+    asked: tuple, hashes: np.ndarray, cases: tuple, stored: np.ndarray, rows: np.ndarray, queries: np.ndarray,
+    highest_rarity: float, places: np.ndarray, facts: np.ndarray,
+) -> None:  # fmt: skip
+    views.compare(asked, cases, queries, highest_rarity, places, facts)
     for at, place in enumerate(places):
-        pair, ours, theirs = facts[place], asked[queries[place]], stored[rows[at]]
+        pair, ours, theirs = facts[place], hashes[queries[place]], stored[rows[at]]
         pair["time"] = seconds_or_nan(theirs[_TIME])
         pair["closed"] = seconds_or_nan(theirs[_CLOSED])
         codes_differ = have_other_codes(ours[_CODES], theirs[_CODES])

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.base.arrays import longest_row
-from featsel.base.compiled import Kernel, helper, prefetch
+from featsel.base.compiled import Kernel, allocating_helper, helper, prefetch
 from featsel.base.key_table import KeyTable, places_of
 from featsel.deciding.repeats.evidence.pairs import Pairs
 from featsel.ranking.lexicon import Lexicon
-from featsel.search.picked import Picked
 from featsel.search.problems import REPORTS
 from featsel.search.segment import Segment
 from featsel.text.counting import BODY, BOILERPLATE, TITLE
@@ -40,22 +39,28 @@ _NAMESAKE_COSINE = 0.85
 _TITLE_WORDS, _TITLE_CODES, _TITLE_FIELD, _BODY_FIELD, _OF_A_TEXT = range(4, 9)
 # And for a pair: the product of each of those views, and then these.
 _OURS_COVERED, _THEIRS_COVERED, _SHARED_TITLE, _SHARED_CODES, _SHARED, _RAREST, _OF_A_PAIR = range(4, 11)
-_MOST_INTERPRETED = 100  # pairs
+MOST_INTERPRETED = 100  # pairs
 _SLOTS, _FETCHED_TOGETHER = 2**11, 32
 
 
-def compare(lexicon: Lexicon, asked: Counts, queries: np.ndarray, picked: Picked, facts: np.ndarray) -> None:
-    """Puts FACTS into the records of the picked cases. `queries` are those of all the records."""
-    rarities, end = lexicon.rarities(asked.keys), 0
-    for segment, rows in picked.runs:
-        cases, memo = segment.content.terms, segment.content_memo
-        if "own terms" not in memo:
-            memo["own terms"] = KeyTable(cases.keys)
-        places = picked.places[end : (end := end + len(rows))]
-        _compare.suiting(len(rows), _MOST_INTERPRETED)(
-            *asked.arrays, rarities, queries, *memo["own terms"].layout(len(rarities)), *cases.arrays[1:],
-            rows, _case_sums(lexicon, segment, rows), lexicon.highest_rarity, places, facts,
-        )  # fmt: skip
+def case_side(lexicon: Lexicon, segment: Segment, rows: np.ndarray, wanted: int) -> tuple:
+    """What `compare` reads of some of a segment's cases. It will look for `wanted` terms."""
+    cases, memo = segment.content.terms, segment.content_memo
+    if "own terms" not in memo:
+        memo["own terms"] = KeyTable(cases.keys)
+    # A process that goes on searching sums all the cases, once.
+    if "own sums" not in memo and _sum_texts.is_worth(len(rows), MOST_INTERPRETED):
+        memo["own sums"] = _sum_texts.compiled(side(cases, lexicon))
+    if "own sums" in memo:
+        sums, sum_rows = memo["own sums"], rows
+    else:
+        sums, sum_rows = _sum_texts.interpreted(side(cases.take(rows), lexicon)), np.arange(len(rows))
+    return *memo["own terms"].layout(wanted), *cases.arrays[1:], rows, sums, sum_rows
+
+
+def side(terms: Counts, lexicon: Lexicon) -> tuple[np.ndarray, ...]:
+    """Some texts' terms, and the rarity of each."""
+    return *terms.arrays, lexicon.rarities(terms.keys)
 
 
 @helper
@@ -71,20 +76,6 @@ def fill(pairs: Pairs, evidence: np.ndarray) -> None:
 def _is_namesake(pairs: Pairs, at: int) -> bool:
     is_alike = pairs.facts[at]["titles"] >= _NAMESAKE_COSINE
     return is_alike and pairs.apart[at] > DAY and pairs.problems[at, REPORTS] == 1
-
-
-def _case_sums(lexicon: Lexicon, segment: Segment, rows: np.ndarray) -> np.ndarray:
-    """A process that goes on searching sums all the cases, once."""
-    cases, memo = segment.content.terms, segment.content_memo
-    if "own sums" not in memo:
-        if not _sum_texts.is_worth(len(rows), _MOST_INTERPRETED):
-            return _sum_texts.interpreted(_side(cases.take(rows), lexicon))
-        memo["own sums"] = _sum_texts.compiled(_side(cases, lexicon))
-    return memo["own sums"].take(rows, 0)
-
-
-def _side(terms: Counts, lexicon: Lexicon) -> tuple[np.ndarray, ...]:
-    return *terms.arrays, lexicon.rarities(terms.keys)
 
 
 @helper
@@ -147,8 +138,8 @@ def _note(
 
 
 @helper
-def _sum_text(side: tuple, text: int, sums: np.ndarray) -> None:
-    keys, indptr, indices, values, rarities = side
+def _sum_text(texts: tuple, text: int, sums: np.ndarray) -> None:
+    keys, indptr, indices, values, rarities = texts
     fields = _fields(values, indptr[text], indptr[text + 1])
     sums[:] = 0
     sums[_TITLE_FIELD], sums[_BODY_FIELD] = fields
@@ -175,10 +166,10 @@ def _add_shared(both: np.ndarray, left: tuple, right: tuple, rarity: float, is_c
 
 
 @Kernel
-def _sum_texts(side: tuple) -> np.ndarray:
-    sums = np.empty((len(side[1]) - 1, _OF_A_TEXT))
+def _sum_texts(texts: tuple) -> np.ndarray:
+    sums = np.empty((len(texts[1]) - 1, _OF_A_TEXT))
     for text in range(len(sums)):
-        _sum_text(side, text, sums[text])
+        _sum_text(texts, text, sums[text])
     return sums
 
 
@@ -228,24 +219,33 @@ def _sum_pair(
             _add_shared(both, left, right, rarity, are_serial(keys[indices[entry]]))
 
 
-@Kernel
-def _compare(
-    keys: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, rarities: np.ndarray,
-    queries: np.ndarray, case_keys: np.ndarray, slots: np.ndarray, case_indptr: np.ndarray,
-    case_indices: np.ndarray, case_values: np.ndarray, rows: np.ndarray, case_sums: np.ndarray,
-    highest_rarity: float, places: np.ndarray, facts: np.ndarray,
-) -> None:  # fmt: skip
-    asked, numbers = (keys, indptr, indices, values, rarities), places_of(keys, case_keys, slots)
+@allocating_helper
+def compare(
+    asked: tuple,
+    cases: tuple,
+    queries: np.ndarray,
+    highest_rarity: float,
+    places: np.ndarray,
+    facts: np.ndarray,
+) -> None:
+    """Puts FACTS into the records at some places, from a `side` and a `case_side`.
+
+    `queries` are those of all the records.
+    """
+    case_keys, slots, case_indptr, case_indices, case_values, rows, case_sums, sum_rows = cases
+    numbers, indices = places_of(asked[0], case_keys, slots), asked[2]
     held = _Held(np.zeros(_OF_A_TEXT), numbers, np.empty(_SLOTS, np.int32), np.empty(len(indices), np.int32))
     both, passed, query = np.zeros(_OF_A_PAIR), np.zeros(longest_row(case_indptr, rows) + 1, np.int32), -1
     for pair, row in enumerate(rows):
         if pair % _FETCHED_TOGETHER == 0:
+            for later in sum_rows[pair : pair + _FETCHED_TOGETHER]:
+                prefetch(case_sums[later], 0, _OF_A_TEXT, passed)
             for later in rows[pair : pair + _FETCHED_TOGETHER]:
                 prefetch(case_indices, case_indptr[later], case_indptr[later + 1], passed)
                 prefetch(case_values[:, 0], case_indptr[later], case_indptr[later + 1], passed)
         if queries[places[pair]] != query:
             query = queries[places[pair]]
             _hold(asked, query, held)
-        own = slice(case_indptr[row], case_indptr[row + 1])
-        _sum_pair(asked, held, case_indices[own], case_values[own], case_sums[pair], passed, both)
-        _note(facts[places[pair]], held.sums, case_sums[pair], both, highest_rarity)
+        own, theirs = slice(case_indptr[row], case_indptr[row + 1]), case_sums[sum_rows[pair]]
+        _sum_pair(asked, held, case_indices[own], case_values[own], theirs, passed, both)
+        _note(facts[places[pair]], held.sums, theirs, both, highest_rarity)
