@@ -85,7 +85,7 @@ def tested(
 
     def marked(done: Decisions) -> tuple[sp.csr_matrix, Routing]:
         truths = label_numbers(done.asked.texts.table["label"], classes)
-        values, confidence = zip(*done.first_label(search.label_column), strict=True)
+        values, confidence = done.first_label(search.label_column)
         predicted = label_numbers(pa.array(values, pa.string()), classes)
         predicted = np.where(predicted == NO_LABEL, commonest, predicted)
         confusion = sp.csr_matrix(

@@ -42,14 +42,15 @@ class Decisions:
         same, useful = (None if own is None else own[rows] for own in (self.probabilities, self.useful))
         return replace(self, best=self.best.take(rows), probabilities=same, useful=useful)
 
-    def first_label(self, column: str) -> list[tuple[str | None, float | None]]:
-        """Each query's likeliest value in a column and its probability, where it has one."""
+    def first_label(self, column: str) -> tuple[list[str | None], list[float | None]]:
+        """Each query's likeliest value in a column, and the probability of each, where it has one."""
         if not self.labelled or self.labelled[0].column != column:
-            return [(None, None)] * len(self.asked.texts)
-        values, probabilities = self.labelled[0].values[:, 0], self.labelled[0].probabilities[:, 0]
-        return [
-            (value, probability)
-            if value and (probability > 0 or not self.asked.scores.heads)
-            else (None, None)
-            for value, probability in zip(values.tolist(), probabilities.tolist(), strict=True)
-        ]
+            return [None] * len(self.asked.texts), [None] * len(self.asked.texts)
+        values, probabilities = (
+            self.labelled[0].values[:, 0].tolist(),
+            self.labelled[0].probabilities[:, 0].tolist(),
+        )
+        for query, value in enumerate(values):
+            if not value or (self.asked.scores.heads and not probabilities[query] > 0):
+                values[query] = probabilities[query] = None
+        return values, probabilities

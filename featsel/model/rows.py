@@ -1,9 +1,10 @@
 """What has been decided for some queries, as the rows that users get."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -153,24 +154,23 @@ class Layout:
         cells = _in_order(found)
         texts, best = decided.asked.texts, decided.best
         queries, places, _ = map(cells.pop, (_QUERY, _PLACE, _TURN))
-        ids, labels = as_list(texts.columns["id"]), decided.first_label(self.label_column)
-        cells["query_id"] = [ids[query] for query in queries]
-        cells["rank"] = _ranks(best.queries.tolist(), places)
-        cells["similarity"] = _picked(best.similarities, places)
-        cells["predicted_label"] = [labels[query][0] for query in queries]
-        cells["confidence"] = [labels[query][1] for query in queries]
-        cells[LOOKUP] = _picked(texts.flags(IS_LOOKUP), queries)
+        cells["query_id"] = _at(as_list(texts.columns["id"]), queries)
+        cells["rank"] = _at([*_ranks(best.queries.tolist()), 1], places)
+        cells["similarity"] = _at([*best.similarities.tolist(), None], places)
+        labels, confidences = decided.first_label(self.label_column)
+        cells["predicted_label"], cells["confidence"] = _at(labels, queries), _at(confidences, queries)
+        cells[LOOKUP] = _at(texts.flags(IS_LOOKUP).tolist(), queries)
         cells[AS_OF] = (
-            _picked(texts.column("time"), queries) if self.filters.older else [NO_TIME] * len(queries)
+            _at(texts.column("time").tolist(), queries) if self.filters.older else [NO_TIME] * len(queries)
         )
         if decided.probabilities is not None:
             cells |= self._verdicts(decided, places, cells["case_id"])
         if decided.labelled and (SUGGESTED in self._names or "suggestions" in self._names):
             suggestions = suggestions_of(decided.labelled)
-            cells[SUGGESTED] = [suggestions[query] for query in queries]
+            cells[SUGGESTED] = _at(suggestions, queries)
             if "suggestions" in self._names:
                 lines = list(map(_written_suggestions, suggestions))
-                cells["suggestions"] = [lines[query] for query in queries]
+                cells["suggestions"] = _at(lines, queries)
         return cells
 
     def finished(self, rows: pa.Table) -> pa.Table:
@@ -267,9 +267,9 @@ class Layout:
     def _verdicts(self, decided: Decisions, places: list[int], case_ids: list[str | None]) -> Cells:
         """The columns that a decider adds, and those of each problem's first report."""
         assert decided.probabilities is not None and decided.useful is not None
-        same, useful = _picked(decided.probabilities, places), _picked(decided.useful, places)
+        same, useful = _at(_known(decided.probabilities), places), _at(_known(decided.useful), places)
         reports, last_times, firsts = [], [], []
-        for problem in _picked(decided.best.problems, places):
+        for problem in _at([*decided.best.problems.tolist(), None], places):
             is_linked = problem is not None and problem[REPORTS] > 1
             reports.append(problem and problem[REPORTS])
             last_times.append(problem[LAST] if is_linked else NO_TIME)
@@ -319,7 +319,7 @@ def _in_order(parts: Sequence[Cells]) -> Cells:
     order, cells = sorted(range(len(turns)), key=turns.__getitem__), {}
     for name, first in parts[0].items():
         if isinstance(first, list):
-            cells[name] = list(map(_joined([part[name] for part in parts]).__getitem__, order))
+            cells[name] = _at(_joined([part[name] for part in parts]), order)
         else:
             chunks = [own for part in parts for own in part[name].chunks]
             cells[name] = pa.chunked_array(chunks, first.type).take(order)
@@ -330,16 +330,23 @@ def _joined(lists: list[list]) -> list:
     return lists[0] if len(lists) == 1 else list(chain(*lists))
 
 
-def _ranks(owners: list[int], places: list[int]) -> list[int]:
-    """`owners` are the queries of the whole shortlist, which ascend."""
-    ranks = [rank for _, own in groupby(owners) for rank, _ in enumerate(own, 1)]
-    return [1 if place < 0 else ranks[place] for place in places]
+def _ranks(queries: list[int]) -> list[int]:
+    """1, 2, 3, ... within each run of one query."""
+    ranks = [1] * len(queries)
+    for at in range(1, len(queries)):
+        if queries[at] == queries[at - 1]:
+            ranks[at] = ranks[at - 1] + 1
+    return ranks
 
 
-def _picked(values: np.ndarray, places: list[int]) -> list:
-    """A negative place, or NaN, gives None."""
-    listed = values.tolist()
-    return [None if place < 0 or listed[place] != listed[place] else listed[place] for place in places]
+def _at(values: list, places: list[int]) -> list:
+    """A row with no case has the place -1, and so gets the last value."""
+    return [values[place] for place in places]
+
+
+def _known(probabilities: np.ndarray) -> list[float | None]:
+    """With None for NaN, and another None at the end."""
+    return [None if math.isnan(value) else value for value in probabilities.tolist()] + [None]
 
 
 def _written_suggestions(suggestions: list[dict[str, Any]]) -> str | None:

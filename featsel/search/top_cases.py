@@ -148,7 +148,10 @@ def reached_by(maxima: np.ndarray, size: int) -> int:
         high = max(high, maxima[lane] + 1)
     for _ in range(_HALVINGS):
         middle = (low + high) // 2
-        low, high = (middle, high) if lanes_reaching(maxima, middle) >= size else (low, middle)
+        count = lanes_reaching(maxima, middle)
+        low, high = (middle, high) if count >= size else (low, middle)
+        if size <= count <= size + size // 16:
+            break
     return low
 
 

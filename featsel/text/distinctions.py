@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress, count
 
 import numpy as np
 import pyarrow as pa
@@ -54,9 +55,11 @@ def codes_of(titles: Sequence[str], bodies: Sequence[str]) -> np.ndarray:
 def polarities_of(titles: Sequence[str], bodies: Sequence[str], terms: Counts) -> np.ndarray:
     """The column POLARITY."""
     fields = np.array([TITLE if title else BODY for title in titles], np.int64)
-    headings = map(_heading, titles, bodies)
-    marks = np.array(list(map(_marks, headings)), np.int64)
-    return _polarities.suiting(10 * len(terms.indices))(*terms.arrays, fields, marks)
+    headings = list(map(_heading, titles, bodies))
+    marks = [_NEGATED if found else 0 for found in map(_NEGATION.search, map(str.lower, headings))]
+    for row in compress(count(), map(_MAY_HAVE_LONE_DIGIT.search, headings)):
+        marks[row] |= _lone_digit(headings[row]) << 1
+    return _polarities.suiting(10 * len(terms.indices))(*terms.arrays, fields, np.array(marks, np.int64))
 
 
 def without_readings(texts: Sequence[str]) -> list[str]:
@@ -107,12 +110,6 @@ def _codes(heading: str, body: str) -> str:
     if not found and len(body) < _BODY_CHARACTERS and " line " in body:
         return " ".join(sorted(set(_FAILING_FILE.findall(body))))
     return " ".join(sorted(set(_NUMBER.findall(" ".join(found).lower())))) if found else ""
-
-
-def _marks(heading: str) -> int:
-    """The last bits of a polarity."""
-    digit = _lone_digit(heading) if _MAY_HAVE_LONE_DIGIT.search(heading) else 0
-    return digit << 1 | (_NEGATED if _NEGATION.search(heading.lower()) else 0)
 
 
 def _lone_digit(heading: str) -> int:
