@@ -1,5 +1,6 @@
 """Why a case matches a query, as data. The column `matched`, a comment and the page are written from it."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -10,6 +11,8 @@ SHARED, RULE, SYNONYM, SPELLING, MEANING, FEATURE, TOPIC, UNNAMED = (
     "shared", "rule", "synonym", "spelling", "meaning", "feature", "topic", "unnamed",
 )  # fmt: skip
 _MOST_FEATURES = 3
+_LONGEST_WORD = 80
+_LONG_WORD = re.compile(rf"([^\s,]{{{_LONGEST_WORD}}})[^\s,]+")
 
 
 class Reason(NamedTuple):
@@ -26,16 +29,21 @@ def written(reasons: Sequence[Reason]) -> list[str]:
     if len(reasons) == 1 and reasons[0].kind == MEANING:
         return ["no word in common", f"ranked by meaning alone ({reasons[0].cosine:.2f})"]
     if len(reasons) == 1:
-        return [_written(reasons[0])]
+        return [_shortened(_written(reasons[0]))]
     parts = []
     for kind, run in groupby(reasons, lambda reason: reason.kind):
-        own = list(map(_written, run))
+        own = list(map(_shortened, map(_written, run)))
         parts += [some(own, _MOST_FEATURES, "; ")] if kind == FEATURE else own
     return list(dict.fromkeys(parts)) or [NOTHING_SHARED]
 
 
 def some(items: list[str], most: int, separator: str) -> str:
     return separator.join(items[:most]) + (f" (+{len(items) - most} more)" if len(items) > most else "")
+
+
+def _shortened(reason: str) -> str:
+    """With only the start of a word that is encoded data."""
+    return _LONG_WORD.sub(r"\1…", reason) if len(reason) > _LONGEST_WORD else reason
 
 
 def _written(reason: Reason) -> str:

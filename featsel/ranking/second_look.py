@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import Utf8, longest_row, text_buffers, whole
+from featsel.base.arrays import longest_row, text_buffers, whole
 from featsel.base.compiled import Kernel, helper, is_warming_up, prefetch
-from featsel.base.key_table import places_of
 from featsel.ranking.lexicon import Lexicon
+from featsel.ranking.piece_weights import weighed_pieces
 from featsel.search.index import UNIT
 from featsel.search.segment import Segment
 from featsel.text.distinctions import POLARITY, are_opposites
@@ -31,7 +31,6 @@ from featsel.text.piece_products import (
     room_for_opening,
     room_for_query,
 )
-from featsel.text.pieces import TEXTS_AT_ONCE, PieceVectors, piece_vectors
 from featsel.text.texts import Texts
 
 # Scores above this share of the query's own are squeezed into the room that is left below 1.
@@ -50,23 +49,6 @@ _MARKS = ("signature", POLARITY, "language")
 _FACTS = np.dtype([*((name, np.int64) for name in _MARKS), ("length", float), ("cover", float)])
 
 
-def piece_lengths(openings: Utf8, lexicon: Lexicon) -> np.ndarray:
-    """The length of each case's vector of pieces."""
-    return np.concatenate(
-        [_weighed(piece_vectors(part), lexicon)[1] for part in openings.in_parts(TEXTS_AT_ONCE)]
-    )
-
-
-def _weighed(pieces: PieceVectors, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
-    """The texts' values as queries, and their lengths as cases.
-
-    A query is a unit vector, and each value is also times the case's share of the IDF.
-    """
-    values, lengths = np.empty(len(pieces.values)), np.empty(len(pieces.indptr) - 1)
-    _weigh.suiting(20 * len(values))(*pieces, *lexicon.layout(len(values)), values, lengths)
-    return values, lengths
-
-
 class Asked(NamedTuple):
     """What the second look reads of some queries."""
 
@@ -80,7 +62,7 @@ class Asked(NamedTuple):
     @staticmethod
     def of(queries: Texts, lexicon: Lexicon, own_scores: np.ndarray, piece_share: float) -> "Asked":
         pieces, marks = queries.pieces, queries.hash_columns(_MARKS)
-        values, _ = _weighed(pieces, lexicon)
+        values, _ = weighed_pieces(pieces, lexicon)
         return Asked(pieces.indptr, pieces.keys, values, own_scores, marks, float(piece_share))
 
 
@@ -158,25 +140,6 @@ def _sketches_for(segment: Segment, pairs: int) -> Sketches:
             return NO_SKETCHES
         memo["sketches"] = sketches_of(segment.bytes_of("opening"))
     return memo["sketches"]
-
-
-@Kernel
-def _weigh(
-    indptr: np.ndarray, keys: np.ndarray, counts: np.ndarray, known: np.ndarray, slots: np.ndarray,
-    rarities: np.ndarray, values: np.ndarray, lengths: np.ndarray,
-) -> None:  # fmt: skip
-    """Fills `values` and `lengths`."""
-    places = places_of(keys, known, slots)
-    for text in range(len(lengths)):
-        squares = 0.0
-        for entry in range(indptr[text], indptr[text + 1]):
-            rarity = rarities[places[entry]]
-            weight = counts[entry] * rarity
-            values[entry] = weight * rarity
-            squares += weight * weight
-        lengths[text] = math.sqrt(squares)
-        for entry in range(indptr[text], indptr[text + 1]):
-            values[entry] /= lengths[text]
 
 
 @helper

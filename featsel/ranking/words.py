@@ -23,9 +23,10 @@ from featsel.base.settings import Settings, WordSettings
 from featsel.engine.block import NO_LABEL
 from featsel.engine.blocks import Blocks
 from featsel.ranking.lexicon import Lexicon, count_lexicons
+from featsel.ranking.piece_weights import piece_lengths
 from featsel.ranking.pruning import least_impacts
 from featsel.ranking.reasons import Reason
-from featsel.ranking.second_look import OUTDONE, Asked, Pairs, likenesses, piece_lengths
+from featsel.ranking.second_look import OUTDONE, Asked, Pairs, likenesses
 from featsel.ranking.similarity import Similarity
 from featsel.ranking.weighting import Weighting, lengths_of
 from featsel.ranking.word_reasons import WordReasons
@@ -150,9 +151,9 @@ class WordSimilarity(Similarity):
         similarities = likenesses(self.for_second_look(prepared), pairs, runs, only_best).round(PLACES)
         columns = found.keys, numbers, found.first_scores[:, None], similarities, similarities > 0
         listed = Shortlist(queries, *columns, word_scores)
-        return (
-            listed.take((similarities != OUTDONE).nonzero()[0]) if only_best and len(vectors) > 1 else listed
-        )
+        if only_best and len(vectors) > 1:  # for one query, dropping rows costs more than it saves
+            return listed.take((similarities != OUTDONE).nonzero()[0])
+        return listed
 
     def reasons(
         self,

@@ -15,6 +15,8 @@ MUTED = -1
 IS_BOILERPLATE, IS_BANNED, IS_ADDED, IS_ADDRESS = 1, 2, 4, 8
 # A text's opening is about this many characters of its title, and of its body's own words.
 _TITLE_CHARACTERS, _BODY_CHARACTERS = 300, 190
+# A longer word is encoded data, whose pieces would drown out all the others.
+LONGEST_IN_AN_OPENING = 1_000
 
 
 class Places(NamedTuple):
@@ -90,10 +92,13 @@ def _open(places: Places, text: int, most: int, opening: np.ndarray, size: int) 
     for place in range(places.offsets[text], places.offsets[text + 1]):
         if most <= 0 and not places.flags[places.codes[place]] & PART:
             break
-        if not places.marks[place] & (IS_BOILERPLATE | IS_ADDED | IS_ADDRESS):
+        width = places.flags[places.codes[place]] >> WIDTH_SHIFT
+        if width <= LONGEST_IN_AN_OPENING and not places.marks[place] & (
+            IS_BOILERPLATE | IS_ADDED | IS_ADDRESS
+        ):
             opening[size] = place
             size += 1
-            most -= places.flags[places.codes[place]] >> WIDTH_SHIFT
+            most -= width
     return size
 
 

@@ -29,10 +29,11 @@ _PASSING = r"\b(?:run|build|job|pid|event|id|ref|request|trace|incident|alert|at
 # Each of those starts with a word or a number, so the other places need not be tried.
 _START = r"(?:\b(?=\w)|(?=\d))"
 _IN_A_TITLE = re.compile(f"{_START}(?:{_PASSING}|(?P<code>{_ERROR_CODE}|{_KEY}|{_VERSION}))", re.IGNORECASE)
-# As in "CentOS 7" or "test #3", and not in a date.
+# As in "CentOS 7", "upgrade to 7" or "test #3", and not in a date.
 _MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d"
 _LONE_DIGIT = re.compile(
-    rf"{_PASSING}|{_MONTH}|(?:(?-i:\b[a-z]?[A-Z]\w+ )|#)(?P<digit>[0-9])\b(?![.,:/-]\d|%)", re.IGNORECASE
+    rf"{_PASSING}|{_MONTH}|(?:(?-i:\b[a-z]?[A-Z]\w+ )|\bto |version |#)(?P<digit>[0-9])\b(?![.,:/-]\d|%)",
+    re.IGNORECASE,
 )
 _MAY_HAVE_LONE_DIGIT = re.compile(r"[0-9](?<=[ #].)\b(?!\.\d)")
 _IN_A_BODY = re.compile(r"(?:rror|rrno|ode)[ :=#]{1,3}(0x[0-9a-fA-F]{2,8}|\d{3,6})\b")

@@ -21,6 +21,7 @@ from featsel.text.counting import (
     IS_ADDED,
     IS_ADDRESS,
     IS_BANNED,
+    LONGEST_IN_AN_OPENING,
     MUTED,
     count_terms,
     counts_of,
@@ -145,7 +146,10 @@ def _fields(titles: pa.Array | None, bodies: pa.Array, quoting: pa.Array | None,
     """All titles, all bodies, all openings, and then any bodies with their quotes."""
     if titles is None:
         lists = bodies.cast(pa.list_(pa.string()))
-        openings = pa.array([(row or [])[:_OPENING_WORDS] for row in lists.to_pylist()], lists.type)
+        rows = ((row or [])[:_OPENING_WORDS] for row in lists.to_pylist())
+        openings = pa.array(
+            [[word for word in row if len(word or "") < LONGEST_IN_AN_OPENING] for row in rows], lists.type
+        )
         return Words.from_lists(pa.concat_arrays([pa.nulls(len(lists), lists.type), lists, openings]))
     starts = (
         pc.utf8_slice_codeunits(titles, 0, _OPENING_TITLE),

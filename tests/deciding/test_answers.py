@@ -273,6 +273,7 @@ def test_with_no_reporters_an_outage_is_told_from_tasks_that_were_filed_in_one_s
     ("title", "are_one"),
     [
         ("Dockerfile for building on CentOS {}", False),
+        ("Bump the apiversion of native modules to {}", False),
         ("Layout check #{} fails on tablets", False),
         ("Nightly Run {} stopped on a full volume", True),
         ("The backup of March {} stopped on a full volume", True),

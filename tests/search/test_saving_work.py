@@ -42,9 +42,7 @@ def test_pruning_is_refused_where_every_case_is_compared(tmp_path):
 def test_a_segment_with_no_case_that_passes_is_not_scanned(tmp_path, monkeypatch, asked):
     cases = CaseBase.fit(ROWS, tmp_path / "model", keep_cols=["part"], **TRACKER)
     cases.add([ROWS[0] | {"id": "new", "part": "z"}])
-    scanned, terms_in = [], postings.terms_in
-    monkeypatch.setattr(
-        postings, "terms_in", lambda own, keys: scanned.append(len(own)) or terms_in(own, keys)
-    )
+    scanned, term_table = [], postings.term_table
+    monkeypatch.setattr(postings, "term_table", lambda own: scanned.append(len(own)) or term_table(own))
     assert list(cases.search([ROWS[0] | {"part": "z"}], **asked).case_id) == ["new"]
     assert scanned == [1]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from featsel import CaseRetriever, CaseRetrieverModel, FeatselError, Searcher
+from featsel.ranking import second_look, words
 from featsel.ranking.reasons import NOTHING_SHARED
 from tests.similarity.slow_words import SETTINGS, SlowWords
 from tests.support import INPUTS, answers, linked_rows, model_of, read_csv, save
@@ -187,3 +188,20 @@ def test_nearer_cases_rank_higher_by_the_recency_factor():
     rows = answers(fitted, [{"id": "q", "text": "vpn drops", "time": "2026-03-31"}], 2)
     assert [row["similarity"] for row in rows] == pytest.approx([2**-0.1, (1 + 89 / 30) ** -0.1])
     assert [row["similarity"] for row in answers(fitted, ["vpn drops"], 2)] == [1, 1]
+
+
+@pytest.mark.parametrize("segments", [1, 3])
+@pytest.mark.parametrize("has_times", [False, True])
+def test_skipping_outdone_candidates_changes_no_answer(corpus, monkeypatch, segments, has_times):
+    cases, queries = (linked_rows(corpus, "hadoop", name) for name in ("cases", "queries"))
+    rows = [*cases[:600], *({**cases[0], "id": f"copy{n}"} for n in range(5)), *queries[:150], cases[0]]
+    rows = [row | ({"time": f"2020-01-{at % 28 + 1:02}"} if has_times else {}) for at, row in enumerate(rows)]
+    settings = {"retrieval.probability": False, "engine.block_documents": 605 // segments + 1}
+    fitted = model_of([row | {"label": None} for row in rows[:605]], settings, segments)
+    looked, likenesses = [], words.likenesses
+    monkeypatch.setattr(words, "likenesses", lambda *given: looked.append(likenesses(*given)) or looked[-1])
+    skipping = answers(fitted, rows[605:])
+    monkeypatch.setattr(second_look, "_MANY_PAIRS", 10**9)
+    assert answers(fitted, rows[605:]) == skipping
+    shares = [np.mean(own == second_look.OUTDONE) for own in looked]
+    assert shares[0] > 0.5 and shares[1] == 0

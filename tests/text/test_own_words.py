@@ -2,11 +2,13 @@
 
 import json
 import random
+import re
 
 import pandas as pd
 import pytest
 
 from featsel import CaseBase
+from featsel.text import distinctions
 from featsel.text.asides import without_asides
 from tests.support import INPUTS, TRACKER, tracker, write_records
 
@@ -139,3 +141,11 @@ def test_an_excerpt_is_the_start_of_a_text_with_one_space_between_its_words(fitt
     found = fitted(texts).search("printer", k=60, excerpts=True)
     assert len(found) > 20
     assert list(found.excerpt) == [" ".join(texts[int(at)][:800].split())[:200] for at in found.case_id]
+
+
+def test_a_negation_is_found_as_by_the_plain_pattern():
+    plain, rng = re.compile(r"\b(?:not|no|never|cannot|without)\b|n['’]t\b"), random.Random(0)
+    parts = ["no", "t", "n", "ever", "can", "without", "'", "’", " ", " ", "-", "é", "_"]
+    texts = ["".join(rng.choices(parts, k=rng.randrange(6))) for _ in range(20_000)]
+    expected = [bool(plain.search(text)) for text in texts]
+    assert [bool(distinctions._NEGATION.search(text)) for text in texts] == expected and any(expected)
