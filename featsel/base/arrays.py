@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.compiled import frozen, helper
+from featsel.base.compiled import Kernel, frozen, helper
 
 PLACES = 12
 NO_KEYS = np.zeros(0, np.int64)
@@ -190,7 +190,16 @@ def places_in_runs(values: np.ndarray) -> np.ndarray:
 
 def among_first(values: np.ndarray, count: int) -> np.ndarray:
     """The places of those ascending values that have fewer than so many equal ones before them."""
-    return (np.arange(len(values)) - values.searchsorted(values) < count).nonzero()[0]
+    return _among_first.suiting(len(values))(values, count)
+
+
+@Kernel
+def _among_first(values: np.ndarray, count: int) -> np.ndarray:
+    places, size = np.empty(len(values), np.int64), 0
+    for at in range(len(values)):
+        places[size] = at
+        size += int(at < count or values[at - count] != values[at])
+    return places[:size]
 
 
 @helper
@@ -233,6 +242,11 @@ def on_grid(values: np.ndarray, bound: float) -> np.ndarray:
 def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
     """top / bottom, and 0 where bottom is 0."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
+
+
+def as_records(numbers: np.ndarray, record: np.dtype) -> np.ndarray:
+    """The rows of a matrix under their names. NumPy makes and copies a matrix far sooner than records."""
+    return np.ndarray(len(numbers), record, numbers)
 
 
 def unit_rows(values: np.ndarray) -> np.ndarray:

@@ -239,12 +239,13 @@ class Search:
         found = with_named(found, asked.texts, filtered, self.labels, self._size)
         if not self.pair_features:
             return Gathering(asked, found, self._size, None, NO_KEYS, _NO_ORIGINALS)
-        found, most = self.pair_features.with_problems(asked.texts, found, segments), self._most_of_a_problem
+        carried, most = carried_by(segments), self._most_of_a_problem
+        found = self.pair_features.with_problems(asked.texts, found, carried)
         if most and len(crowded := found.crowded(most)):
             found = self._with_room(asked.texts, found, crowded, segments)
             found = found.cut(self._size, most)
         found, tallies = self.pair_features.observe(asked.texts, found, filtered)
-        originals = [carried.originals for carried in carried_by(segments)]
+        originals = [own.originals for own in carried]
         if len(originals) != 1:
             originals = [Originals.joined([own.only(found.problems[:, FIRST]) for own in originals])]
         return Gathering(asked, found, self._size, most, tallies, originals[0])
@@ -295,7 +296,7 @@ class Search:
         while True:
             size *= 4
             deeper = similarity.shortlist(prepared, filtered, size, self.labels)
-            deeper = self.pair_features.with_problems(asked, deeper, segments)
+            deeper = self.pair_features.with_problems(asked, deeper, carried_by(segments))
             counts = np.bincount(deeper.queries, minlength=len(asked))
             surplus = counts - np.bincount(
                 deeper.cut(2 * size, _MOST_OF_A_PROBLEM).queries, minlength=len(asked)

@@ -24,7 +24,7 @@ class Shortlist(NamedTuple):
     word_scores: np.ndarray  # the first way's, unless a pruned search chose the cases
     # The rest are for a decider, and have no rows until they are known.
     problems: np.ndarray = standing_alone(NO_KEYS)  # what the query knows of each case's
-    facts: np.ndarray = np.zeros(0)  # a record of named numbers for each row
+    facts: np.ndarray = np.zeros((0, 0))  # of each pair, for its evidence
     same_values: np.ndarray = np.zeros((0, 0), bool)  # whether the two agree in each field
 
     @staticmethod

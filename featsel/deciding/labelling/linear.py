@@ -96,11 +96,15 @@ def _unit_rows(
     """
     key_columns, starts, size = places_of(keys, known, slots), np.zeros(len(indptr), np.int64), 0
     columns, units = np.empty(len(indices), np.int32), np.empty(len(indices), np.float32)
+    # This loop stands alone, so that its waits for memory overlap.
+    for entry in range(len(indices)):
+        columns[entry] = key_columns[indices[entry]]
+        units[entry] = values[entry] * weights[columns[entry]]
     for text in range(len(indptr) - 1):
         squares = 0.0
         for entry in range(indptr[text], indptr[text + 1]):
-            column = key_columns[indices[entry]]
-            columns[size], units[size] = column, values[entry] * weights[column]
+            column = columns[entry]
+            columns[size], units[size] = column, units[entry]
             squares += np.float64(units[size]) * np.float64(units[size])
             size += int(column >= 0)
         for at in range(starts[text], size):
@@ -118,9 +122,14 @@ def _scores(
     slots: np.ndarray, weights: np.ndarray, dense: np.ndarray, coefficients: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     indptr, columns, values = _unit_rows(cue_indptr, indices, cue_values, keys, known, slots, weights)
+    touched = np.empty(len(columns), np.float32)
     scores, bias = np.zeros((len(dense), coefficients.shape[1])), len(coefficients) - dense.shape[1] - 1
     for text in range(len(dense)):
         sums = scores[text]
+        # A first pass only touches the rows, so that the waits for memory overlap.
+        for entry in range(indptr[text], indptr[text + 1]):
+            row = np.uint64(columns[entry])
+            touched[entry] = coefficients[row, 0] + coefficients[row, len(sums) - 1]
         for entry in range(indptr[text], indptr[text + 1]):
             _add_times(sums, coefficients, columns[entry], values[entry])
         _add_times(sums, coefficients, bias, _BIAS)

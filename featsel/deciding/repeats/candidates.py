@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featsel.base.arrays import repeated
+from featsel.base.arrays import as_records, repeated
 from featsel.deciding.repeats.evidence import fields
 from featsel.deciding.repeats.evidence.facts import FACTS, note_facts
 from featsel.deciding.repeats.evidence.table import Evidence
@@ -61,10 +61,10 @@ class PairFeatures:
             return moments
         return self.batches[np.searchsorted(self.batches, moments, "right") - 1]
 
-    def with_problems(self, texts: Texts, found: Shortlist, segments: Sequence[Segment]) -> Shortlist:
+    def with_problems(self, texts: Texts, found: Shortlist, all_carried: Sequence[Carried]) -> Shortlist:
         """With each case's problem, as its query knew it."""
         known, moments = standing_alone(found.keys), self.moments(texts)
-        for carried in carried_by(segments):
+        for carried in all_carried:
             carried.problems.describe(found.keys, found.queries, moments, known)
             if len(carried.distinct):
                 are_distinct = carried.are_distinct(texts.keys[found.queries], found.keys)
@@ -75,11 +75,12 @@ class PairFeatures:
         self, texts: Texts, found: Shortlist, filtered: Sequence[SegmentFilter]
     ) -> tuple[Shortlist, np.ndarray]:
         """All that needs the cases at hand: facts about each candidate, and each query's tallies."""
-        facts, same_values = np.empty(len(found.keys), FACTS), np.empty((len(found.keys), self.fields), bool)
+        facts = np.empty((len(found.keys), FACTS.itemsize // 8))
+        same_values = np.empty((len(found.keys), self.fields), bool)
         queries = found.queries.astype(np.int64, copy=False)
         similarities = found.similarities.copy() if self.in_order else found.similarities
         for picked in picks(found.keys, [own.segment for own in filtered]):
-            note_facts(self.lexicon, texts, queries, picked, facts)
+            note_facts(self.lexicon, texts, queries, picked, as_records(facts, FACTS))
             if self.fields:
                 same_values[picked.places] = fields.same_values(
                     self.fields, texts, queries[picked.places], picked

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsel.base.arrays import as_records
 from featsel.base.compiled import Kernel, allocating_helper
 from featsel.deciding.repeats.evidence import (
     facts,
@@ -49,9 +50,12 @@ class Evidence(NamedTuple):
         """
         texts, vectors, count = asked.texts, asked.vectors, len(near.keys)
         factors = vectors.factors(near.queries, _case_times(near)) if vectors.is_timed else _NO_FACTORS
-        records = np.empty(count, _RECORD)
+        known, records = (
+            as_records(near.facts, facts.FACTS),
+            as_records(np.empty((count, len(_NAMES))), _RECORD),
+        )
         _fill.suiting(200 * count)(
-            near.queries.astype(np.int64, copy=False), near.facts, near.problems, near.similarities,
+            near.queries.astype(np.int64, copy=False), known, near.problems, near.similarities,
             near.word_scores, factors, vectors.times, now, texts.hashes("reporter").copy(), tallies, rows,
             records,
         )  # fmt: skip
@@ -85,7 +89,8 @@ def numbers_of(records: np.ndarray) -> np.ndarray:
 
 
 def _case_times(near: Shortlist) -> np.ndarray:
-    return np.where(np.isnan(near.facts["time"]), NO_TIME, near.facts["time"]).astype(np.int64)
+    case_times = as_records(near.facts, facts.FACTS)["time"]
+    return np.where(np.isnan(case_times), NO_TIME, case_times).astype(np.int64)
 
 
 @Kernel

@@ -219,23 +219,13 @@ def _sum_pair(
             _add_shared(both, left, right, rarity, are_serial(keys[indices[entry]]))
 
 
-@allocating_helper
-def compare(
-    asked: tuple,
-    cases: tuple,
-    queries: np.ndarray,
-    highest_rarity: float,
-    places: np.ndarray,
-    facts: np.ndarray,
-) -> None:
-    """Puts FACTS into the records at some places, from a `side` and a `case_side`.
-
-    `queries` are those of all the records.
-    """
-    case_keys, slots, case_indptr, case_indices, case_values, rows, case_sums, sum_rows = cases
-    numbers, indices = places_of(asked[0], case_keys, slots), asked[2]
-    held = _Held(np.zeros(_OF_A_TEXT), numbers, np.empty(_SLOTS, np.int32), np.empty(len(indices), np.int32))
-    both, passed, query = np.zeros(_OF_A_PAIR), np.zeros(longest_row(case_indptr, rows) + 1, np.int32), -1
+@helper
+def _compare_all(
+    asked: tuple, cases: tuple, queries: np.ndarray, highest_rarity: float, places: np.ndarray,
+    facts: np.ndarray, held: _Held, passed: np.ndarray, both: np.ndarray,
+) -> None:  # fmt: skip
+    _, _, case_indptr, case_indices, case_values, rows, case_sums, sum_rows = cases
+    query = -1
     for pair, row in enumerate(rows):
         if pair % _FETCHED_TOGETHER == 0:
             for later in sum_rows[pair : pair + _FETCHED_TOGETHER]:
@@ -249,3 +239,20 @@ def compare(
         own, theirs = slice(case_indptr[row], case_indptr[row + 1]), case_sums[sum_rows[pair]]
         _sum_pair(asked, held, case_indices[own], case_values[own], theirs, passed, both)
         _note(facts[places[pair]], held.sums, theirs, both, highest_rarity)
+
+
+@allocating_helper
+def compare(
+    asked: tuple, cases: tuple, queries: np.ndarray, highest_rarity: float, places: np.ndarray,
+    facts: np.ndarray,
+) -> None:  # fmt: skip
+    """Puts FACTS into the records at some places, from a `side` and a `case_side`.
+
+    `queries` are those of all the records.
+    """
+    keys, _, indices, _, _ = asked
+    case_keys, slots, case_indptr, _, _, rows, _, _ = cases
+    numbers = places_of(keys, case_keys, slots)
+    held = _Held(np.zeros(_OF_A_TEXT), numbers, np.empty(_SLOTS, np.int32), np.empty(len(indices), np.int32))
+    passed, both = np.zeros(longest_row(case_indptr, rows) + 1, np.int32), np.zeros(_OF_A_PAIR)
+    _compare_all(asked, cases, queries, highest_rarity, places, facts, held, passed, both)
