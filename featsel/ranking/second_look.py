@@ -201,6 +201,10 @@ def _look_at_best(
 ) -> None:  # fmt: skip
     """Goes by falling ceilings, until none reaches `best`: the query's highest likenesses so far."""
     ceilings = room.ceilings[: len(found)]
+    # This loop only touches the start of each case's data, so that the waits for memory overlap.
+    for pair, row in enumerate(pairs.rows):
+        first = sketches.starts[row]
+        ceilings[pair] = sketches.places[first] + cases.offsets[row] + cases.facts[row]["length"]
     for pair, row in enumerate(pairs.rows):
         ceilings[pair], found[pair] = ceiling(room.place_values, sketches, row), OUTDONE
     for pair in range(len(found)):

@@ -40,7 +40,8 @@ _SIGNS = (*_IMAGE_SIGNS, *_EARLIER_MAIL_SIGNS, *_REPLY_SIGNS, *_SIGNATURE_SIGNS)
 _ADDRESS = re.compile(r"(https?://[^\s\]|)]+)")
 ADDRESS_MARK = "\x1e"
 _FORWARDS = ("fw:", "fwd:", "wg:", "tr:")
-_LEAST_OWN_WORDS, _FEW_TEXTS = 4, 4
+_LEAST_OWN_WORDS = 4
+_FEW_TEXTS, _FEW_CHARACTERS = 4, 5_000
 
 
 def without_asides(titles: Sequence[str], bodies: Sequence[str], is_mail: bool) -> list[str]:
@@ -78,7 +79,7 @@ def with_addresses_last(bodies: Sequence[str]) -> list[str]:
 
 def rows_having(texts: Sequence[str], signs: tuple[str, ...]) -> Sequence[int]:
     """The texts that have any of those strings. Arrow is quicker for many, but first compiles its pattern."""
-    if len(texts) <= _FEW_TEXTS:
+    if len(texts) <= _FEW_TEXTS or sum(map(len, texts)) <= _FEW_CHARACTERS:
         return [row for row, text in enumerate(texts) if any(map(text.lower().__contains__, signs))]
     pattern = "(?i)" + "|".join(map(re.escape, signs))
     return np.flatnonzero(mask_of(pc.match_substring_regex(pa.array(texts, pa.string()), pattern))).tolist()

@@ -23,7 +23,7 @@ _UNIT, _MOST_UNITS = 2.0**-7, 2**16 - 1
 
 class Sketches(NamedTuple):
     starts: np.ndarray
-    places: np.ndarray
+    places: np.ndarray  # one spare follows, so that any start can be read
 
 
 NO_SKETCHES = Sketches(np.zeros(0, np.int64), np.zeros(0, np.uint16))
@@ -66,7 +66,11 @@ def _place(key: int, use: int) -> np.uint64:
 def _sketches(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows = np.arange(len(offsets) - 1)
     opening, uses = room_for_opening(longest_row(offsets, rows)), np.zeros(SLOTS, np.uint16)
-    starts, places, end = np.zeros(len(offsets), np.int64), np.empty(offsets[-1] - offsets[0], np.uint16), 0
+    starts, places, end = (
+        np.zeros(len(offsets), np.int64),
+        np.zeros(offsets[-1] - offsets[0] + 1, np.uint16),
+        0,
+    )
     for row in rows:
         slots = opening.slots[: load_opening(opening, data, offsets[row], offsets[row + 1])]
         for at, slot in enumerate(slots):
@@ -76,4 +80,4 @@ def _sketches(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.nda
         for slot in slots:
             uses[slot] = 0
         starts[row + 1] = end
-    return starts, places[:end]
+    return starts, places[: end + 1]
