@@ -177,14 +177,21 @@ def _likeness(asked: Asked, cases: _Cases, pairs: Pairs, pair: int, of_pieces: f
 
 
 @helper
+def _pieces_of(asked: Asked, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    """The keys and the values of the one query that some pairs have."""
+    own = slice(asked.indptr[pairs.queries[0]], asked.indptr[pairs.queries[0] + 1])
+    return asked.keys[own], asked.values[own]
+
+
+@helper
 def _product(cases: _Cases, row: int, room: _Room, windows: int) -> float:
     return product(room.query, windows, room.opening, cases.data, cases.offsets[row], cases.offsets[row + 1])
 
 
 @helper
-def _look_at_all(
-    asked: Asked, cases: _Cases, pairs: Pairs, room: _Room, windows: int, found: np.ndarray
-) -> None:
+def _look_at_all(asked: Asked, cases: _Cases, pairs: Pairs, room: _Room, found: np.ndarray) -> None:
+    keys, values = _pieces_of(asked, pairs)
+    windows = load_query(room.query, keys, values)
     for pair, row in enumerate(pairs.rows):
         if pair % _FETCHED_TOGETHER == 0:
             for later in pairs.rows[pair : pair + _FETCHED_TOGETHER]:
@@ -196,25 +203,30 @@ def _look_at_all(
 
 @helper
 def _look_at_best(
-    asked: Asked, cases: _Cases, sketches: Sketches, pairs: Pairs, room: _Room, windows: int,
-    best: np.ndarray, found: np.ndarray,
+    asked: Asked, cases: _Cases, sketches: Sketches, pairs: Pairs, room: _Room, best: np.ndarray,
+    found: np.ndarray,
 ) -> None:  # fmt: skip
     """Goes by falling ceilings, until none reaches `best`: the query's highest likenesses so far."""
-    ceilings = room.ceilings[: len(found)]
+    (keys, values), ceilings = _pieces_of(asked, pairs), room.ceilings[: len(found)]
+    set_values(room.place_values, keys, values)
     # This loop only touches the start of each case's data, so that the waits for memory overlap.
     for pair, row in enumerate(pairs.rows):
         first = sketches.starts[row]
         ceilings[pair] = sketches.places[first] + cases.offsets[row] + cases.facts[row]["length"]
     for pair, row in enumerate(pairs.rows):
         ceilings[pair], found[pair] = ceiling(room.place_values, sketches, row), OUTDONE
+    clear_values(room.place_values, keys)
     for pair in range(len(found)):
         ceilings[pair] = _likeness(asked, cases, pairs, pair, ceilings[pair])
+    windows = -1
     while True:
         pair, highest = 0, OUTDONE
         for other, value in enumerate(ceilings):
             pair, highest = other if value > highest else pair, max(value, highest)
         if highest < best[0] - _TIE:
             return
+        if windows < 0:
+            windows = load_query(room.query, keys, values)
         found[pair] = _likeness(asked, cases, pairs, pair, _product(cases, pairs.rows[pair], room, windows))
         ceilings[pair] = OUTDONE
         _keep_highest(best, found[pair])
@@ -239,13 +251,11 @@ def _look(
         query = queries[last]
         if last + 1 < stop and queries[last + 1] == query:
             continue
-        own, start, pieces = slice(start, last + 1), last + 1, slice(indptr[query], indptr[query + 1])
+        own, start = slice(start, last + 1), last + 1
         pairs = Pairs(queries[own], rows[own], scores[own], factors[own])
-        windows = load_query(room.query, keys[pieces], values[pieces])
         if len(sketch_starts):
-            set_values(room.place_values, keys[pieces], values[pieces])
-            sketches = Sketches(sketch_starts, sketch_places)
-            _look_at_best(asked, cases, sketches, pairs, room, windows, best[query], found[own])
-            clear_values(room.place_values, keys[pieces])
+            _look_at_best(
+                asked, cases, Sketches(sketch_starts, sketch_places), pairs, room, best[query], found[own]
+            )
         else:
-            _look_at_all(asked, cases, pairs, room, windows, found[own])
+            _look_at_all(asked, cases, pairs, room, found[own])
