@@ -81,7 +81,7 @@ def sorted_place(key: int, keys: np.ndarray) -> int:
     low, size = 0, len(keys)
     while size > 1:
         half = size // 2
-        low, size = low + half * int(keys[np.uint64(low + half)] <= key), size - half
+        low, size = low + half if keys[low + half] <= key else low, size - half
     return low if size and keys[low] == key else -1
 
 
