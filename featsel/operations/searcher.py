@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from featsel.answers.answer import Answer
+from featsel.base.arrays import NO_KEYS
 from featsel.base.columns import table_of
 from featsel.base.compiled import warming_up
 from featsel.base.errors import FeatselError
@@ -106,9 +107,12 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Compile and lay out all that a search needs, so that the first ones are as quick as the rest."""
-        with warming_up(), on_cores(1):
+        with warming_up():
             unfiltered = {"retrieval.older": False, "retrieval.same": (), "retrieval.k": 1}
-            answers(self._held, ["A title\nand a body, so that every kernel runs", "1.0"], unfiltered)
+            answers(self._held, "A title\nand a body, so that every kernel runs", unfiltered)
+            # A real lookup might read every stored text, so its one kernel runs on no rows.
+            for segment in self._held.fitted.cases.segments.collect("searching")[:1]:
+                segment.content.terms.entries_of(0, NO_KEYS)
 
     def get(self, id: Any) -> dict[str, Any] | None:
         """One ticket, with its comments and its problem's other reports. None if no case has that id."""

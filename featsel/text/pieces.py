@@ -75,7 +75,8 @@ def _decode(text: np.ndarray, digits: np.ndarray) -> int:
             for _ in range(more):
                 code = code << 6 | np.int64(text[at]) & 63
                 at += 1
-        digits[count] = code % BASE
+        # One Hangul syllable would otherwise pass for a space, and cut its word in two.
+        digits[count] = code % BASE + int(code > SPACE and code % BASE == SPACE)
         count += 1
     return count
 

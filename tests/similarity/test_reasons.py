@@ -46,7 +46,7 @@ def closest(word, ours, theirs):
 def test_close_spellings_are_those_of_a_brute_force_search(either_way):
     either_way()
     rng = random.Random(0)
-    stems, ends = ["select", "café", "abab", "low", "fr"], ["", "", "s", "or", "ab", "1"]
+    stems, ends = ["select", "café", "abab", "low", "fr", "가훹나다"], ["", "", "s", "or", "ab", "1"]
     words = [rng.choice(["", "", "un", "b"]) + rng.choice(stems) + rng.choice(ends) for _ in range(80)]
     openings = [rng.choices(words, k=rng.randrange(12)) for _ in range(12)]
     texts = text_buffers(pa.array(map(" ".join, openings)))
