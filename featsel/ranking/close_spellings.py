@@ -12,7 +12,6 @@ _SHORTEST = 4
 _CLOSE = 0.5
 _MOST_WORDS = 128  # of an opening, which has room for fewer
 _WORD = np.dtype([(name, np.int64) for name in ("number", "start", "stop", "head", "tail")])
-_LETTER_A, _LETTER_Z, _LAST_OF_ASCII = ord("a"), ord("z"), 127
 
 
 def close_spellings(ours: Utf8, queries: np.ndarray, theirs: Utf8, rows: np.ndarray) -> list[list[int]]:
@@ -91,10 +90,7 @@ def _closeness(ours: np.ndarray, word: np.void, theirs: np.ndarray, other: np.vo
 
 @helper
 def _is_new_word(ours: np.ndarray, words: np.ndarray, theirs: np.ndarray, other: np.void) -> bool:
-    """Whether a word of the case has only letters, and is none of the query's."""
-    for digit in theirs[other["start"] : other["stop"]]:
-        if digit <= _LAST_OF_ASCII and not _LETTER_A <= digit <= _LETTER_Z:
-            return False
+    """Whether a word of the case is none of the query's."""
     for word in words:  # noqa: SIM110
         if _are_the_same(ours, word, theirs, other):
             return False

@@ -162,6 +162,8 @@ class WordReasons:
             if entry in entries and entry not in entries[own : own + implied]:
                 continue
             theirs = pair.segment.bytes_of("opening").text_at(pair.row).split(" ")[other]
+            if not theirs.isalpha():  # page1 is no misspelling of page2
+                continue
             # An identifier is close to its own parts, and those are named already.
             parts = map(self._words.__getitem__, shared)
             if not any(part in plain and part in theirs for part in parts) and not self._is_banned(theirs):

@@ -32,10 +32,7 @@ def closeness(word, other):
 def closest(word, ours, theirs):
     scores = [
         closeness(word, other)
-        if len(other) >= 4
-        and other.isalpha()
-        and other not in ours
-        and (word[:2] == other[:2] or word[-2:] == other[-2:])
+        if len(other) >= 4 and other not in ours and (word[:2] == other[:2] or word[-2:] == other[-2:])
         else 0
         for other in theirs
     ]
